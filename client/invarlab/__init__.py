@@ -1,0 +1,1 @@
+"""The invarlab client, command line and embedded stack."""

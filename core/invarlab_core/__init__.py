@@ -1,0 +1,1 @@
+"""What the services share: specs, settings, the artifact store, the database and job state."""

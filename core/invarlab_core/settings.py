@@ -1,0 +1,60 @@
+"""Settings, read from INVARLAB_* environment variables. docs/settings.md describes each."""
+
+from pathlib import Path
+from typing import Literal
+
+import psutil
+from pydantic import Field, PositiveFloat, PositiveInt, SecretStr
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+GIB = 1 << 30
+
+
+def usable_cores() -> int:
+    process = psutil.Process()
+    # macOS has no affinity.
+    return (
+        len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count() or 1
+    )
+
+
+class Limits(BaseSettings):
+    """What a request may ask for. The defaults sit above all of ModelNet40."""
+
+    model_config = SettingsConfigDict(env_prefix="INVARLAB_", env_ignore_empty=True)
+
+    max_upload_bytes: PositiveInt = 16 * GIB
+    max_unpacked_bytes: PositiveInt = 32 * GIB
+    max_files: PositiveInt = 200_000
+    max_mesh_bytes: PositiveInt = 1 * GIB
+    max_faces: PositiveInt = 10_000_000
+    max_pixels: PositiveInt = 80_000_000
+    max_images: PositiveInt = 1_000_000
+    max_networks: PositiveInt = 1_000
+    max_response_bytes: PositiveInt = 64 * GIB
+    max_spec_bytes: PositiveInt = 1 << 20
+
+
+class Settings(Limits):
+    """Where the other parts are, and how much of the machine this one may use."""
+
+    database_url: str = ""
+    broker_url: str = ""
+    store_url: str = ""
+    api_key: SecretStr = SecretStr("")
+    service_token: SecretStr = SecretStr("")
+
+    gateway_address: str = "127.0.0.1:8000"
+    renderer_address: str = "127.0.0.1:50051"
+    features_address: str = "127.0.0.1:50052"
+
+    threads: PositiveInt = Field(default_factory=usable_cores)
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    scratch: Path | None = None
+    cache_bytes: PositiveInt = 10 * GIB
+
+    worker_slots: PositiveInt = 3
+    steps_per_job: PositiveInt = 64
+    lease_seconds: PositiveFloat = 30
+    resend_seconds: PositiveFloat = 10
+    max_attempts: PositiveInt = 3

@@ -1,0 +1,48 @@
+"""Stimulus shards: up to 256 images in one .npy of records, so that ids travel with pixels."""
+
+import io
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from invarlab_core.store import Store
+
+SHARD_IMAGES = 256
+
+# Fields: id, pixels (size x size, uint8), and the object's area, x, y, width and height.
+Shard = NDArray[Any]
+OBJECT_MEASURES = ("object_area", "object_x", "object_y", "object_width", "object_height")
+
+
+def empty_shard(ids: Sequence[str], size: int) -> Shard:
+    shard = np.empty(
+        len(ids),
+        [
+            ("id", f"U{max(map(len, ids))}"),
+            *((measure, "f4") for measure in OBJECT_MEASURES),
+            ("pixels", "u1", (size, size)),
+        ],
+    )
+    shard["id"] = ids
+    return shard
+
+
+def shard_keys(prefix: str, n_images: int) -> list[str]:
+    return [f"{prefix}/{start:08d}.npy" for start in range(0, n_images, SHARD_IMAGES)]
+
+
+def write_shard(store: Store, key: str, shard: Shard) -> None:
+    header = io.BytesIO()
+    np.lib.format.write_array_header_1_0(header, np.lib.format.header_data_from_array_1_0(shard))
+    store.put(key, header.getvalue() + shard.view(np.uint8).data)
+
+
+def read_shard(store: Store, key: str) -> Shard:
+    """A read-only view of the stored bytes: np.load would copy each image twice."""
+    data = store.get(key)
+    header = io.BytesIO(data[:4096])
+    np.lib.format.read_magic(header)
+    (count,), _, dtype = np.lib.format.read_array_header_1_0(header)
+    return np.frombuffer(data, dtype, count, header.tell())

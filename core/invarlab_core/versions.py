@@ -1,0 +1,8 @@
+"""Algorithm versions. Each is part of its stage's content keys: raise it when the output changes.
+
+The feature engine reports its own, with the back end and device.
+"""
+
+COLLECTIONS = 1
+STIMULI = 1
+ANALYSIS = 1

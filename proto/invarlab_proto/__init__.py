@@ -1,0 +1,1 @@
+"""The gRPC contracts, and the plumbing that both of their ends share."""

@@ -1,0 +1,1 @@
+"""Version 1; `make stubs` writes the modules from the .proto file."""

@@ -1,0 +1,1 @@
+"""The analysis workers: they plan studies and run their steps."""

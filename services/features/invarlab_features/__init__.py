@@ -1,0 +1,1 @@
+"""The feature service: images in, responses out."""

@@ -1,0 +1,1 @@
+"""The renderer: it imports meshes and makes stimulus sets."""

@@ -1,0 +1,1 @@
+"""Importing meshes, and reading them back posed."""

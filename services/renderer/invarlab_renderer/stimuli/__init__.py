@@ -1,0 +1,1 @@
+"""From posed meshes to finished, calibrated images."""

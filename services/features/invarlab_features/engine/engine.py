@@ -1,0 +1,75 @@
+"""The engine's front: checks a request, keeps prepared networks, and streams responses."""
+
+import hashlib
+from collections.abc import Generator, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
+
+from invarlab_core.errors import InputError
+from invarlab_features.engine import backends
+from invarlab_features.engine.batching import full_batches, read_in_order
+from invarlab_features.engine.catalog import find_architecture, load_weights, select
+from invarlab_features.engine.interface import (
+    Backend,
+    Floats,
+    Images,
+    Layer,
+    Model,
+    Network,
+    Readout,
+    Runtime,
+)
+
+CACHED_NETWORKS = 4
+
+
+class Engine:
+    """Runs models on one device. All callers share its `threads` workers."""
+
+    def __init__(self, device: str, threads: int) -> None:
+        """`device` is "cpu", "cuda", or "auto" for CUDA where there is one."""
+        if threads < 1:
+            raise InputError(f"threads must be at least 1, not {threads}", "threads")
+        self._device = backends.resolve_device(device)
+        self._workers = threads
+        self._pool = ThreadPoolExecutor(self._workers, thread_name_prefix="engine")
+        self._network = lru_cache(CACHED_NETWORKS)(self._prepare)
+
+    def layers(self, name: str) -> list[Layer]:
+        return [stage.layer for stage in find_architecture(name).stages]
+
+    def input_size(self, name: str) -> int:
+        return find_architecture(name).input_size
+
+    def weights_hash(self, model: Model) -> str:
+        """The SHA-256 of the weights themselves, so a change in NumPy's generator would show."""
+        digest = hashlib.sha256()
+        for name, kernel in load_weights(model).items():
+            digest.update(f"{name}{kernel.shape}".encode())
+            digest.update(kernel.astype("<f4").tobytes())
+        return digest.hexdigest()
+
+    def runtime(self, backend: str) -> Runtime:
+        """What `responses` runs on, given "torch", "onnxruntime", or "auto" for the faster."""
+        return backends.describe(backends.resolve_backend(backend, self._device), self._device)
+
+    def responses(
+        self, model: Model, backend: str, images: Iterable[Images], readouts: Sequence[Readout]
+    ) -> Generator[list[Floats], None, None]:
+        """For each batch, in image order, one (batch, n_units) array per read-out.
+
+        `images` yields grey (n, size, size) arrays, and is read only a few batches ahead. All
+        else is checked before this returns. Closing the generator drops the queued batches.
+        """
+        architecture = find_architecture(model.name)
+        if not readouts:
+            raise InputError("ask for at least one read-out", "readouts")
+        selections = [select(architecture, readout) for readout in readouts]
+        network = self._network(model, self.runtime(backend).backend)
+        batches = full_batches(images, network.batch_size, architecture.input_size)
+        # Two batches per worker, so that none idles while the caller handles a result.
+        return read_in_order(self._pool, network.reader(selections), batches, 2 * self._workers)
+
+    def _prepare(self, model: Model, backend: Backend) -> Network:
+        grey = find_architecture(model.name).fold_grey(load_weights(model))
+        return backends.prepare(grey, backend, self._device)

@@ -1,5 +1,6 @@
 """A stimulus set: which views of which meshes, and the recipe that finishes them."""
 
+import math
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -14,8 +15,8 @@ class Background(Spec):
     """Random phases under (1 + (fx/corner_x)^2 + (fy/corner_y)^2)^-exponent, or a photograph's."""
 
     photograph: Sha256 | None = Field(None, description="The id of an uploaded image")
-    corner_x: float = Field(12, gt=0, description="Cycles per image")
-    corner_y: float = Field(6, gt=0, description="Cycles per image")
+    corner_x: float = Field(12, ge=0.01, description="Cycles per image")
+    corner_y: float = Field(6, ge=0.01, description="Cycles per image")
     exponent: float = Field(0.7, ge=0, le=4)
     sd: GreySd = 48.5
 
@@ -46,6 +47,18 @@ class Recipe(Spec):
     def _light_has_a_direction(self) -> Self:
         if self.light != "camera" and not any(self.light):
             raise ValueError("light must not be (0, 0, 0)")
+        return self
+
+    @model_validator(mode="after")
+    def _object_fits_the_frame(self) -> Self:
+        reach = math.sin(math.radians(self.field_of_view / 2))
+        # The defaults fit exactly, but sin(30 degrees) rounds to just under 1/2.
+        if self.distance * reach < 1 - 1e-9:
+            widest = math.ceil(200 * math.degrees(math.asin(1 / self.distance)) - 1e-9) / 100
+            raise ValueError(
+                f"at distance {self.distance:g} a field_of_view of {self.field_of_view:g} would "
+                f"crop objects: raise the distance, or use a field_of_view of at least {widest:g}"
+            )
         return self
 
 

@@ -1,1 +1,1 @@
-"""From posed meshes to finished, calibrated images."""
+"""The stimulus recipe, from posed meshes to stored sets. docs/stimuli.md describes it."""

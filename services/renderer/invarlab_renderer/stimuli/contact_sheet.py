@@ -1,0 +1,58 @@
+"""A labelled grid of images, as a PNG."""
+
+import io
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw, ImageFont
+
+MAX_ROWS = 24
+MAX_COLUMNS = 13
+_CELL = 112
+_GAP = 4
+_CAPTION = 18
+_MARGIN = 132
+_INK, _PAPER = 32, 255
+
+Cell = tuple[str, NDArray[np.uint8]]
+
+
+def thumbnail(image: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    return np.asarray(Image.fromarray(image).resize((_CELL, _CELL), Image.Resampling.LANCZOS))
+
+
+def draw_contact_sheet(rows: Sequence[tuple[Sequence[str], Sequence[Cell]]], note: str) -> bytes:
+    """Each row is the lines of its label, and its thumbnails with their captions."""
+    across, down = _CELL + _GAP, _CELL + _CAPTION + _GAP
+    width = _MARGIN + across * max(len(cells) for _, cells in rows)
+    sheet = Image.new("L", (width, _GAP + down * len(rows) + _CAPTION * bool(note)), _PAPER)
+    draw = ImageDraw.Draw(sheet)
+
+    def write(text: str, x: float, y: float, room: int, size: int, anchor: str) -> None:
+        font = ImageFont.load_default(size)
+        draw.text((x, y), _shortened(text, font, room), _INK, font, anchor)
+
+    for row, (label, cells) in enumerate(rows):
+        top = _GAP + row * down
+        for line, text in enumerate(label):
+            y = top + _CELL / 2 + (line - (len(label) - 1) / 2) * _CAPTION
+            write(text, _MARGIN - 2 * _GAP, y, _MARGIN - 3 * _GAP, 12 if line else 15, "rm")
+        for column, (caption, image) in enumerate(cells):
+            left = _MARGIN + column * across
+            sheet.paste(Image.fromarray(image), (left, top))
+            write(caption, left + _CELL / 2, top + _CELL + _CAPTION / 2, _CELL, 12, "mm")
+    write(note, _GAP, sheet.height - _CAPTION / 2, width - 2 * _GAP, 12, "lm")
+
+    png = io.BytesIO()
+    sheet.save(png, "PNG", compress_level=1)
+    return png.getvalue()
+
+
+def _shortened(text: str, font: ImageFont.FreeTypeFont | ImageFont.ImageFont, room: int) -> str:
+    """Cuts from the middle, since names tend to differ at their end."""
+    shown, keep = text, min(len(text) // 2, 40)
+    while font.getlength(shown) > room and keep > 1:
+        keep -= 1
+        shown = f"{text[:keep]}…{text[-keep:]}"
+    return shown

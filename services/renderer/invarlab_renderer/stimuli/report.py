@@ -1,0 +1,137 @@
+"""What a stored set holds: its manifest, calibration table and contact sheet."""
+
+import statistics
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from invarlab_core.shards import OBJECT_MEASURES, SHARD_IMAGES, read_shard, shard_keys
+from invarlab_core.specs.stimuli import StimulusDesign
+from invarlab_core.store import Store
+from invarlab_renderer.stimuli.calibration import PixelStatistics
+from invarlab_renderer.stimuli.contact_sheet import (
+    MAX_COLUMNS,
+    MAX_ROWS,
+    Cell,
+    draw_contact_sheet,
+    thumbnail,
+)
+from invarlab_renderer.stimuli.views import MeshSource, View, Views
+
+Row = dict[str, Any]
+_IDENTITIES_SHOWN = 8
+
+
+@dataclass(frozen=True)
+class SetReport:
+    manifest: list[Row]
+    calibration: list[Row]
+    contact_sheet: bytes
+
+
+@dataclass(frozen=True)
+class _ClassReport:
+    """The part for one class, or for its scrambled twin."""
+
+    manifest: list[Row]
+    calibration: list[Row]
+    label: list[str]
+    cells: list[Cell]
+
+
+def describe_set(
+    design: StimulusDesign, meshes: MeshSource, store: Store, prefix: str, threads: int
+) -> SetReport:
+    """Reads the stored shards; one that is missing is a FileNotFoundError."""
+    views = Views(design, meshes)
+    keys = shard_keys(prefix, design.n_images)
+    per_class = design.n_identities * views.n_levels
+
+    def images(start: int) -> Iterator[tuple[View, np.void]]:
+        for index in range(start, start + per_class):
+            shard_index, offset = divmod(index, SHARD_IMAGES)
+            if index == start or offset == 0:
+                shard = read_shard(store, keys[shard_index])
+            view, record = views[index], shard[offset]
+            if record["id"] != view.id:
+                raise ValueError(f"{keys[shard_index]} holds {record['id']} instead of {view.id}")
+            yield view, record
+
+    def describe(start: int) -> _ClassReport:
+        return _describe_class(design, images(start), on_sheet=start < MAX_ROWS * per_class)
+
+    with ThreadPoolExecutor(threads, thread_name_prefix="describe") as pool:
+        parts = list(pool.map(describe, range(0, design.n_images, per_class)))
+    note = f"The first {MAX_ROWS} of {len(parts)} rows" if len(parts) > MAX_ROWS else ""
+    return SetReport(
+        [row for part in parts for row in part.manifest],
+        [row for part in parts for row in part.calibration],
+        draw_contact_sheet([(part.label, part.cells) for part in parts[:MAX_ROWS]], note),
+    )
+
+
+def _describe_class(
+    design: StimulusDesign, images: Iterator[tuple[View, np.void]], on_sheet: bool
+) -> _ClassReport:
+    levels = [a + 0.0 for a in design.azimuths] if isinstance(design.azimuths, list) else [None]
+    by_level = len(levels) > 1
+    shown = _spread(len(levels)) if by_level else set(range(_IDENTITIES_SHOWN))
+    pixels = [PixelStatistics(design.recipe.size) for _ in levels]
+    manifest, cells = [], []
+    for index, (view, record) in enumerate(images):
+        manifest.append(_manifest_row(view, record))
+        pixels[index % len(levels)].add(record["pixels"])
+        if on_sheet and index in shown:
+            caption = f"{view.azimuth:g}°" if by_level else f"{view.identity}, {view.azimuth:.0f}°"
+            cells.append((caption, thumbnail(record["pixels"])))
+
+    first = manifest[0]
+    label = [first["class"]]
+    if by_level:
+        label.append(first["identity"])
+    if first["scrambled"]:
+        label.append("scrambled")
+    calibration = [
+        _calibration_row(level, manifest[index :: len(levels)], pixels[index])
+        for index, level in enumerate(levels)
+    ]
+    return _ClassReport(manifest, calibration, label, cells)
+
+
+def _spread(n_levels: int) -> set[int]:
+    """As many levels as the sheet has room for, evenly from the first to the last."""
+    return {round(column * (n_levels - 1) / (MAX_COLUMNS - 1)) for column in range(MAX_COLUMNS)}
+
+
+def _manifest_row(view: View, record: np.void) -> Row:
+    row: Row = {
+        "id": view.id,
+        "class": view.class_name,
+        "identity": view.identity,
+        "scrambled": view.scrambled,
+        "azimuth": view.azimuth,
+        **{measure: float(record[measure]) for measure in OBJECT_MEASURES},
+    }
+    if row["object_area"] == 0:
+        row["object_x"] = row["object_y"] = None
+    return row
+
+
+def _calibration_row(level: float | None, rows: list[Row], pixels: PixelStatistics) -> Row:
+    def mean(measure: str) -> float | None:
+        values = [row[measure] for row in rows if row[measure] is not None]
+        return statistics.fmean(values) if values else None
+
+    return {
+        "class": rows[0]["class"],
+        "scrambled": rows[0]["scrambled"],
+        "azimuth": level,
+        "n_images": len(rows),
+        "luminance": pixels.luminance,
+        "contrast": pixels.contrast,
+        **{measure: mean(measure) for measure in OBJECT_MEASURES},
+        "pixel_correlation": pixels.correlation,
+    }

@@ -1,0 +1,92 @@
+"""Renders a design into shards in the store."""
+
+import itertools
+from collections import deque
+from collections.abc import Generator
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from invarlab_core.settings import Limits
+from invarlab_core.shards import SHARD_IMAGES, Shard, empty_shard, shard_keys, write_shard
+from invarlab_core.specs.stimuli import Recipe, StimulusDesign
+from invarlab_core.store import Store
+from invarlab_renderer.stimuli.background import PhaseNoise, model_amplitude
+from invarlab_renderer.stimuli.photograph import photograph_amplitude
+from invarlab_renderer.stimuli.recipe import finished_image, measure_object, object_layer
+from invarlab_renderer.stimuli.views import MeshSource, View, Views
+
+_IMAGES_PER_TASK = 16
+# The next shard is rendered while the one before it is written.
+_SHARDS_IN_FLIGHT = 2
+
+
+def render_set(
+    design: StimulusDesign,
+    meshes: MeshSource,
+    store: Store,
+    prefix: str,
+    threads: int,
+    limits: Limits,
+) -> Generator[int, None, None]:
+    """Writes the shards that `prefix` lacks, and yields the number of images stored so far.
+
+    It yields once at the start and once per shard written. Closing the generator stops the work.
+    """
+    views = Views(design, meshes)
+    stored = store.sizes(prefix)
+    missing = {
+        key: range(index * SHARD_IMAGES, min((index + 1) * SHARD_IMAGES, design.n_images))
+        for index, key in enumerate(shard_keys(prefix, design.n_images))
+        if key not in stored
+    }
+    done = design.n_images - sum(map(len, missing.values()))
+    if not missing:
+        yield done
+        return
+    backgrounds = _backgrounds(design.recipe, store, limits)
+    yield done
+
+    def fill(records: Shard, batch: list[View]) -> None:
+        mesh = meshes.mesh(batch[0].class_name, batch[0].identity)
+        for index, view in enumerate(batch):
+            layer = object_layer(mesh, view, design.recipe, design.seed)
+            pixels = finished_image(layer, view, design.recipe, backgrounds, design.seed)
+            records[index] = (view.id, *measure_object(layer), pixels)
+
+    def start(key: str) -> tuple[str, Shard, list[Future[None]]]:
+        members = [views[index] for index in missing[key]]
+        shard = empty_shard([view.id for view in members], design.recipe.size)
+        return key, shard, [pool.submit(fill, shard[run], members[run]) for run in _runs(members)]
+
+    pool = ThreadPoolExecutor(threads, thread_name_prefix="render")
+    try:
+        started = map(start, missing)
+        in_flight = deque(itertools.islice(started, _SHARDS_IN_FLIGHT))
+        while in_flight:
+            key, shard, tasks = in_flight.popleft()
+            for task in tasks:
+                task.result()
+            in_flight.extend(itertools.islice(started, 1))
+            write_shard(store, key, shard)
+            done += len(shard)
+            yield done
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _backgrounds(recipe: Recipe, store: Store, limits: Limits) -> PhaseNoise:
+    photograph = recipe.background.photograph
+    amplitude = (
+        model_amplitude(recipe.background, recipe.size)
+        if photograph is None
+        else photograph_amplitude(store, photograph, recipe.size, limits.max_pixels)
+    )
+    return PhaseNoise(amplitude, recipe.mean, recipe.background.sd)
+
+
+def _runs(views: list[View]) -> Generator[slice, None, None]:
+    """Short runs of views of one mesh, which is then loaded once for them all."""
+    stop = 0
+    for _, run in itertools.groupby(views, lambda view: (view.class_name, view.identity)):
+        start, stop = stop, stop + len(list(run))
+        for first in range(start, stop, _IMAGES_PER_TASK):
+            yield slice(first, min(first + _IMAGES_PER_TASK, stop))

@@ -1,9 +1,9 @@
 """Which files of an upload are meshes, and the class and identity of each."""
 
-import os.path
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import PurePosixPath
 
 from natsort import natsorted
@@ -106,6 +106,7 @@ def _classes_of_folders(folders: set[Folder]) -> dict[Folder, str]:
         for folder in folders
     }
     distinct = set(merged.values())
-    wrapping = len(os.path.commonprefix(list(distinct)))
+    levels = zip(*distinct, strict=False)
+    wrapping = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
     depth = wrapping if len(distinct) == 1 else wrapping + 1
     return {folder: names[-1] for folder, names in merged.items() if names and len(names) == depth}

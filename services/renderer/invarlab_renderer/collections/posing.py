@@ -125,7 +125,7 @@ def _order_corners(
     n = 0
     for face in range(len(faces)):
         a, b, c = welded[faces[face, 0]], welded[faces[face, 1]], welded[faces[face, 2]]
-        if not visible[face] or a == b or b == c or a == c:
+        if not visible[face] or (a == b) | (b == c) | (a == c):
             continue
         if before(b, a):
             a, b = b, a

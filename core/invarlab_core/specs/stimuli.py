@@ -29,7 +29,9 @@ class Scramble(Spec):
 
 class Recipe(Spec):
     size: int = Field(227, ge=32, le=1024)
-    distance: float = Field(2, gt=1, le=1000, description="In half-diagonals of the bounding box")
+    distance: float = Field(
+        2, ge=1.01, le=1000, description="In half-diagonals of the bounding box"
+    )
     elevation: float = Field(0, gt=-90, lt=90)
     field_of_view: float = Field(60, gt=0, lt=180)
     ambient: float = Field(0.3, ge=0, le=1)

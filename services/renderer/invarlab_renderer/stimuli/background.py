@@ -2,7 +2,7 @@
 
 The usual size, 227, is prime, and its FFT is slow. A real image is instead a sum of cos-cos,
 cos-sin, sin-cos and sin-sin waves, each of which is known from one quadrant: eight small matrix
-products in all. They avoid BLAS, whose rounding may change with its thread count.
+products in all.
 """
 
 import math
@@ -13,12 +13,11 @@ from numpy.typing import NDArray
 
 from invarlab_core.specs.stimuli import Background
 from invarlab_renderer.stimuli.draws import random_words
+from invarlab_renderer.stimuli.products import COLUMN_MULTIPLE, ROW_MULTIPLE, transform_in_place
 
 _PHASES = 4096
 _ANGLES = 2 * np.pi * np.arange(_PHASES) / _PHASES
 _PHASORS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1).astype(np.float32)
-_ROW_MULTIPLE = 4  # the block of _multiply
-_COLUMN_MULTIPLE = 64  # whole SIMD iterations
 
 
 def model_amplitude(background: Background, size: int) -> NDArray[np.float64]:
@@ -33,7 +32,7 @@ class PhaseNoise:
 
     def __init__(self, amplitude: NDArray[np.float64], mean: float, sd: float) -> None:
         self._size = size = len(amplitude)
-        self._mean = float(mean)
+        self._mean = np.float32(mean)
         amplitude = amplitude.copy()
         amplitude[0, 0] = 0
         amplitude /= amplitude.max()
@@ -50,8 +49,8 @@ class PhaseNoise:
         # A wave with no mirror image is real: its phase is 0 or pi.
         self._phase_masks = np.where(paired, _PHASES - 1, _PHASES // 2).astype(np.uint32)
 
-        rows = math.ceil(len(cycles) / _ROW_MULTIPLE) * _ROW_MULTIPLE
-        columns = math.ceil(len(cycles) / _COLUMN_MULTIPLE) * _COLUMN_MULTIPLE
+        rows = math.ceil(len(cycles) / ROW_MULTIPLE) * ROW_MULTIPLE
+        columns = math.ceil(len(cycles) / COLUMN_MULTIPLE) * COLUMN_MULTIPLE
         angles = 2 * np.pi / size * (np.outer(np.arange(rows), np.arange(columns)) % size)
         self._waves = np.stack([np.cos(angles), np.sin(angles)]).astype(np.float32)
 
@@ -60,8 +59,9 @@ class PhaseNoise:
         words = random_words(seed, len(self._amplitudes) ** 2)
         terms = np.zeros((2, *self._waves.shape), np.float32)
         _weigh_waves(self._amplitudes, self._phase_masks, _PHASORS, words, terms)
+        transform_in_place(terms, self._waves, np.empty_like(self._waves[0]))
         image = np.empty((self._size, self._size), np.int16)
-        _sum_waves(terms, self._waves, np.empty_like(self._waves[0]), self._mean, image)
+        _mirror(terms, self._mean, image)
         return image
 
 
@@ -88,46 +88,17 @@ def _weigh_waves(
             terms[1, 1, fy, fx] = b_cos - a_cos
 
 
-@njit(nogil=True, cache=True, fastmath={"contract"})
-def _multiply(a: NDArray[np.float32], b: NDArray[np.float32], out: NDArray[np.float32]) -> None:
-    """out = a[:, :len(b)] @ b, in 4 x 4 blocks of `a` so that each load serves four products."""
-    for i in range(len(out)):
-        for j in range(out.shape[1]):
-            out[i, j] = 0
-    for i in range(0, len(out), 4):
-        out0, out1, out2, out3 = out[i], out[i + 1], out[i + 2], out[i + 3]
-        for k in range(0, len(b), 4):
-            p0, p1, p2, p3 = a[i, k], a[i, k + 1], a[i, k + 2], a[i, k + 3]
-            q0, q1, q2, q3 = a[i + 1, k], a[i + 1, k + 1], a[i + 1, k + 2], a[i + 1, k + 3]
-            r0, r1, r2, r3 = a[i + 2, k], a[i + 2, k + 1], a[i + 2, k + 2], a[i + 2, k + 3]
-            s0, s1, s2, s3 = a[i + 3, k], a[i + 3, k + 1], a[i + 3, k + 2], a[i + 3, k + 3]
-            for j in range(out.shape[1]):
-                b0, b1, b2, b3 = b[k, j], b[k + 1, j], b[k + 2, j], b[k + 3, j]
-                out0[j] = out0[j] + p0 * b0 + p1 * b1 + p2 * b2 + p3 * b3
-                out1[j] = out1[j] + q0 * b0 + q1 * b1 + q2 * b2 + q3 * b3
-                out2[j] = out2[j] + r0 * b0 + r1 * b1 + r2 * b2 + r3 * b3
-                out3[j] = out3[j] + s0 * b0 + s1 * b1 + s2 * b2 + s3 * b3
-
-
 @njit(nogil=True, cache=True)
-def _sum_waves(
-    terms: NDArray[np.float32],
-    waves: NDArray[np.float32],
-    scratch: NDArray[np.float32],
-    mean: float,
-    image: NDArray[np.int16],
-) -> None:
-    """Transforms `terms` in place into one quadrant each, and mirrors them into the image."""
-    for along_y in range(2):
-        for along_x in range(2):
-            _multiply(waves[along_y], terms[along_y, along_x], scratch)
-            _multiply(scratch, waves[along_x], terms[along_y, along_x])
-
+def _mirror(quadrants: NDArray[np.float32], mean: np.float32, image: NDArray[np.int16]) -> None:
+    """Adds up the four kinds of wave: only a sine changes sign in the mirrored half."""
     size = len(image)
     for row in range(size):
-        y, sign = (row, 1.0) if 2 * row <= size else (size - row, -1.0)
+        y, sign = (row, np.float32(1)) if 2 * row <= size else (size - row, np.float32(-1))
+        cos_cos, cos_sin = quadrants[0, 0, y], quadrants[0, 1, y]
+        sin_cos, sin_sin = quadrants[1, 0, y], quadrants[1, 1, y]
         for x in range(size // 2 + 1):
-            even = mean + terms[0, 0, y, x] + sign * terms[1, 0, y, x]
-            odd = terms[0, 1, y, x] + sign * terms[1, 1, y, x]
-            image[row, -x] = np.rint(even - odd)
-            image[row, x] = np.rint(even + odd)
+            even, odd = cos_cos[x] + sign * sin_cos[x], cos_sin[x] + sign * sin_sin[x]
+            image[row, x] = np.rint(mean + even + odd)
+        for x in range(1, (size + 1) // 2):
+            even, odd = cos_cos[x] + sign * sin_cos[x], cos_sin[x] + sign * sin_sin[x]
+            image[row, np.uint64(size - x)] = np.rint(mean + even - odd)

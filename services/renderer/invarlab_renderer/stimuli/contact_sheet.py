@@ -1,5 +1,6 @@
 """A labelled grid of images, as a PNG."""
 
+import importlib.metadata
 import io
 from collections.abc import Sequence
 
@@ -28,28 +29,37 @@ def draw_contact_sheet(rows: Sequence[tuple[Sequence[str], Sequence[Cell]]], not
     width = _MARGIN + across * max(len(cells) for _, cells in rows)
     sheet = Image.new("L", (width, _GAP + down * len(rows) + _CAPTION * bool(note)), _PAPER)
     draw = ImageDraw.Draw(sheet)
+    large, small = _font(15), _font(11)
 
-    def write(text: str, x: float, y: float, room: int, size: int, anchor: str) -> None:
-        font = ImageFont.load_default(size)
+    def write(
+        text: str, x: float, y: float, room: int, anchor: str, font: ImageFont.FreeTypeFont = small
+    ) -> None:
         draw.text((x, y), _shortened(text, font, room), _INK, font, anchor)
 
     for row, (label, cells) in enumerate(rows):
         top = _GAP + row * down
         for line, text in enumerate(label):
             y = top + _CELL / 2 + (line - (len(label) - 1) / 2) * _CAPTION
-            write(text, _MARGIN - 2 * _GAP, y, _MARGIN - 3 * _GAP, 12 if line else 15, "rm")
+            write(text, _MARGIN - 2 * _GAP, y, _MARGIN - 3 * _GAP, "rm", small if line else large)
         for column, (caption, image) in enumerate(cells):
             left = _MARGIN + column * across
             sheet.paste(Image.fromarray(image), (left, top))
-            write(caption, left + _CELL / 2, top + _CELL + _CAPTION / 2, _CELL, 12, "mm")
-    write(note, _GAP, sheet.height - _CAPTION / 2, width - 2 * _GAP, 12, "lm")
+            write(caption, left + _CELL / 2, top + _CELL + _CAPTION / 2, _CELL, "mm")
+    write(note, _GAP, sheet.height - _CAPTION / 2, width - 2 * _GAP, "lm")
 
     png = io.BytesIO()
     sheet.save(png, "PNG", compress_level=1)
     return png.getvalue()
 
 
-def _shortened(text: str, font: ImageFont.FreeTypeFont | ImageFont.ImageFont, room: int) -> str:
+def _font(size: int) -> ImageFont.FreeTypeFont:
+    """Pillow's own font has no accents. Matplotlib ships one that has, and need not be imported."""
+    matplotlib = importlib.metadata.distribution("matplotlib")
+    path = matplotlib.locate_file("matplotlib/mpl-data/fonts/ttf/DejaVuSans.ttf")
+    return ImageFont.truetype(str(path), size)
+
+
+def _shortened(text: str, font: ImageFont.FreeTypeFont, room: int) -> str:
     """Cuts from the middle, since names tend to differ at their end."""
     shown, keep = text, min(len(text) // 2, 40)
     while font.getlength(shown) > room and keep > 1:

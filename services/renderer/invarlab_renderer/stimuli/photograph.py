@@ -4,7 +4,7 @@ import io
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from invarlab_core.errors import InputError
 from invarlab_core.store import Store, upload_key
@@ -36,7 +36,7 @@ def photograph_amplitude(
             square = ImageOps.fit(_upright_grey(image), (size, size), Image.Resampling.LANCZOS)
     except Image.DecompressionBombError as error:
         raise InputError(f"{name} is too large (INVARLAB_MAX_PIXELS): {error}", _FIELD) from error
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise InputError(f"{name} is none of {', '.join(_FORMATS)}", _FIELD) from None
     except (OSError, ValueError, SyntaxError, EOFError) as error:
         raise InputError(f"{name} cannot be read: {error}", _FIELD) from error

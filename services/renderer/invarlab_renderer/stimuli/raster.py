@@ -38,7 +38,8 @@ def shaded_view(mesh: Mesh, azimuth: float, recipe: Recipe) -> Layer:
     fragments = np.empty((recipe.size, recipe.size), np.int64)
     layer = np.empty((recipe.size, recipe.size), np.int16)
     lighting = (camera, light, float(recipe.ambient))
-    _draw(mesh.vertices, mesh.faces.view(np.uint32), points, cells, lighting, fragments, layer)
+    faces = np.asarray(mesh.faces, np.int32).view(np.uint32)
+    _draw(mesh.vertices, faces, points, cells, lighting, fragments, layer)
     return layer
 
 

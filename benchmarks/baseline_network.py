@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 from invarlab_features.engine import alexnet
 
 BATCH_SIZE = 32
+# Read now, because the engine's workers lower the default that later threads start with.
+THREADS = torch.get_num_threads()
 CHANNEL_MEANS = (122.7, 116.7, 104.0)
 # layer: stride, padding, groups
 CONVOLUTIONS = {
@@ -50,6 +52,7 @@ def responses(
     dtype: torch.dtype = torch.float32,
 ) -> NDArray[np.float32]:
     """(image, unit) responses to grey (image, 227, 227) images, computed in `dtype`."""
+    torch.set_num_threads(THREADS)
     weights = _weights(seed, device, dtype)
     means = torch.tensor(CHANNEL_MEANS, dtype=dtype, device=device).view(1, 3, 1, 1)
     chosen = slice(None) if units is None else torch.tensor(units, device=device)

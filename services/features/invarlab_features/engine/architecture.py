@@ -1,6 +1,7 @@
 """A chain of convolutions described as data, which every back end reads."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -14,6 +15,12 @@ LRN_WINDOW = 5
 LRN_SCALE = 1e-4 / LRN_WINDOW
 # Subtracted from pixels before the first convolution, to keep its sums and their rounding small.
 MID_GREY = 128
+
+
+def lrn_band(n_channels: int) -> Floats:
+    """The symmetric matrix that takes squared channels to LRN's scaled sums."""
+    distance = np.abs(np.subtract.outer(np.arange(n_channels), np.arange(n_channels)))
+    return np.where(distance <= LRN_WINDOW // 2, LRN_SCALE, 0).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -66,6 +73,10 @@ class Architecture:
     def __post_init__(self) -> None:
         if self.stages[0].pad or self.stages[0].groups != 1:
             raise ValueError("folding grey needs a first stage without padding or groups")
+        for before, stage in pairwise(self.stages):
+            size = before.pooled_size if before.pooled else before.size
+            if (stage.in_channels, stage.in_size, stage.stride) != (before.channels, size, 1):
+                raise ValueError(f"{stage.name} must take the output of {before.name} at stride 1")
 
     @property
     def input_size(self) -> int:
@@ -92,4 +103,5 @@ class Architecture:
         colour = first.astype(np.float64)
         bias = (colour.sum(axis=(2, 3)) * (MID_GREY - np.array(self.channel_means))).sum(axis=1)
         grey = colour.sum(axis=1, keepdims=True).astype(np.float32)
-        return GreyNetwork(self.stages, (grey, *others), bias.astype(np.float32))
+        stages = (replace(self.stages[0], in_channels=1), *self.stages[1:])
+        return GreyNetwork(stages, (grey, *others), bias.astype(np.float32))

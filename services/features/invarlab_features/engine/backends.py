@@ -3,6 +3,7 @@
 import ctypes
 import platform
 from functools import cache
+from importlib import metadata
 from typing import cast, get_args
 
 from invarlab_core.errors import InputError
@@ -11,9 +12,10 @@ from invarlab_features.engine.catalog import require_choice
 from invarlab_features.engine.interface import Backend, Device, Network, Runtime
 
 # Raise this with any change that can alter a bit of a response; it is part of cache keys.
-ENGINE_VERSION = 1
+ENGINE_VERSION = 2
 
-FASTER_BACKEND: dict[Device, Backend] = {"cpu": "onnxruntime", "cuda": "torch"}
+# As measured by `python -m benchmarks.network`; ONNX Runtime has not been timed on CUDA.
+FASTER_BACKEND: dict[Device, Backend] = {"cpu": "torch", "cuda": "torch"}
 
 
 def resolve_device(device: str) -> Device:
@@ -32,18 +34,48 @@ def resolve_backend(backend: str, device: Device) -> Backend:
 
 @cache
 def describe(backend: Backend, device: Device) -> Runtime:
-    import onnxruntime
+    """Raises if the back end cannot really run on the device."""
+    if backend == "torch":
+        import torch
 
-    if (backend, device) != ("onnxruntime", "cpu"):
-        raise InputError(f"{backend} on {device} is not available; choose onnxruntime", "backend")
-    version = onnxruntime.__version__
-    return Runtime(backend, device, platform.machine(), "float32", version, ENGINE_VERSION)
+        version = f"torch {torch.__version__}"
+        if device == "cpu":
+            version += f", numba {metadata.version('numba')}"
+    else:
+        try:
+            from invarlab_features.engine import onnx_network
+        except ImportError as error:
+            raise InputError(
+                f"backend 'onnxruntime' cannot be loaded ({error}); choose from auto, torch",
+                "backend",
+            ) from error
+        version = onnx_network.usable_version(device)
+    return Runtime(backend, device, _device_name(device), "float32", version, ENGINE_VERSION)
 
 
 def prepare(network: GreyNetwork, backend: Backend, device: Device) -> Network:
-    from invarlab_features.engine.onnx_network import OnnxNetwork
+    if backend == "onnxruntime":
+        from invarlab_features.engine.onnx_network import OnnxNetwork
 
-    return OnnxNetwork(network, device)
+        return OnnxNetwork(network, device)
+    if device == "cuda":
+        from invarlab_features.engine.cuda_network import CudaNetwork
+
+        return CudaNetwork(network)
+    from invarlab_features.engine.cpu_network import CpuNetwork
+
+    return CpuNetwork(network)
+
+
+def _device_name(device: Device) -> str:
+    if device == "cuda":
+        import torch
+
+        return torch.cuda.get_device_name()
+    from llvmlite import binding
+
+    # The micro-architecture decides which kernels the libraries pick, and so the last bits.
+    return f"{platform.machine()} {binding.get_host_cpu_name()}"
 
 
 def _has_cuda() -> bool:

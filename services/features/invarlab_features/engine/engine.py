@@ -7,10 +7,10 @@ from functools import lru_cache
 
 from invarlab_core.errors import InputError
 from invarlab_features.engine import backends
+from invarlab_features.engine.agreement import check_agreement
 from invarlab_features.engine.batching import full_batches, read_in_order
 from invarlab_features.engine.catalog import find_architecture, load_weights, select
 from invarlab_features.engine.interface import (
-    Backend,
     Floats,
     Images,
     Layer,
@@ -21,6 +21,8 @@ from invarlab_features.engine.interface import (
 )
 
 CACHED_NETWORKS = 4
+# One copies while the other computes; more would only hold more memory.
+CUDA_WORKERS = 2
 
 
 class Engine:
@@ -31,9 +33,10 @@ class Engine:
         if threads < 1:
             raise InputError(f"threads must be at least 1, not {threads}", "threads")
         self._device = backends.resolve_device(device)
-        self._workers = threads
+        self._workers = min(threads, CUDA_WORKERS) if self._device == "cuda" else threads
         self._pool = ThreadPoolExecutor(self._workers, thread_name_prefix="engine")
         self._network = lru_cache(CACHED_NETWORKS)(self._prepare)
+        self._checked: set[tuple[str, Runtime]] = set()
 
     def layers(self, name: str) -> list[Layer]:
         return [stage.layer for stage in find_architecture(name).stages]
@@ -65,11 +68,20 @@ class Engine:
         if not readouts:
             raise InputError("ask for at least one read-out", "readouts")
         selections = [select(architecture, readout) for readout in readouts]
-        network = self._network(model, self.runtime(backend).backend)
+        network = self._network(model, self.runtime(backend))
         batches = full_batches(images, network.batch_size, architecture.input_size)
-        # Two batches per worker, so that none idles while the caller handles a result.
-        return read_in_order(self._pool, network.reader(selections), batches, 2 * self._workers)
+        # Spare batches keep the workers busy while the caller handles a result.
+        return read_in_order(self._pool, network.reader(selections), batches, self._workers + 2)
 
-    def _prepare(self, model: Model, backend: Backend) -> Network:
-        grey = find_architecture(model.name).fold_grey(load_weights(model))
-        return backends.prepare(grey, backend, self._device)
+    def _prepare(self, model: Model, runtime: Runtime) -> Network:
+        network = find_architecture(model.name).fold_grey(load_weights(model))
+
+        def prepare_and_check() -> Network:
+            prepared = backends.prepare(network, runtime.backend, runtime.device)
+            if (model.name, runtime) not in self._checked:
+                check_agreement(prepared, network, runtime)
+                self._checked.add((model.name, runtime))
+            return prepared
+
+        # On a worker, so that it counts against `threads` and uses a worker's buffers and settings.
+        return self._pool.submit(prepare_and_check).result()

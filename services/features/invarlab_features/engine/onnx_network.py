@@ -1,78 +1,77 @@
-"""The whole network as an ONNX graph, run by ONNX Runtime."""
+"""ONNX Runtime, on the CPU or on CUDA."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import onnxruntime
-from numpy.typing import NDArray
-from onnx import NodeProto, TensorProto, helper, numpy_helper
+from onnxruntime import InferenceSession
 
-from invarlab_features.engine.architecture import (
-    LRN_SCALE,
-    LRN_WINDOW,
-    MID_GREY,
-    POOL_STRIDE,
-    POOL_WINDOW,
-    GreyNetwork,
-)
+from invarlab_core.errors import InputError
+from invarlab_features.engine.architecture import GreyNetwork
 from invarlab_features.engine.interface import BatchReader, Device, Floats, Images, Selection
+from invarlab_features.engine.onnx_graph import network_graph, trivial_graph
+
+PROVIDERS: dict[Device, tuple[str, dict[str, str]]] = {
+    "cpu": ("CPUExecutionProvider", {}),
+    # The default search times the algorithms, so it could choose differently on each run.
+    "cuda": ("CUDAExecutionProvider", {"use_tf32": "0", "cudnn_conv_algo_search": "HEURISTIC"}),
+}
 
 
 class OnnxNetwork:
     def __init__(self, network: GreyNetwork, device: Device) -> None:
-        self.batch_size = 64 if device == "cuda" else 4
+        self.batch_size = 64 if device == "cuda" else 2
         self._network = network
         self._device = device
+        self._sessions: dict[int, InferenceSession] = {}
 
     def reader(self, selections: Sequence[Selection]) -> BatchReader:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        session = onnxruntime.InferenceSession(
-            _graph(self._network, selections), options, ["CPUExecutionProvider"]
-        )
+        depth = 1 + max(selection.stage for selection in selections)
+        session = self._session(depth)
+        # The graph has one output a layer, so the selections of a layer lie end to end in it.
+        units = [np.empty(0, np.int64) for _ in range(depth)]
+        places = []
+        for selection in selections:
+            start = len(units[selection.stage])
+            units[selection.stage] = np.append(units[selection.stage], selection.units)
+            places.append((selection.stage, slice(start, start + len(selection.units))))
+        unit_inputs = {f"units{index}": chosen for index, chosen in enumerate(units)}
 
         def read(images: Images) -> list[Floats]:
-            return list(session.run(None, {"images": images}))
+            layers = session.run(None, {"images": images, **unit_inputs})
+            return [np.ascontiguousarray(layers[stage][:, columns]) for stage, columns in places]
 
         return read
 
+    def _session(self, depth: int) -> InferenceSession:
+        if depth not in self._sessions:
+            self._sessions[depth] = _open_session(network_graph(self._network, depth), self._device)
+        return self._sessions[depth]
 
-def _graph(network: GreyNetwork, selections: Sequence[Selection]) -> bytes:
-    nodes: list[NodeProto] = []
-    constants: list[TensorProto] = []
 
-    def constant(array: NDArray[Any]) -> str:
-        constants.append(numpy_helper.from_array(array, f"constant{len(constants)}"))
-        return constants[-1].name
+def usable_version(device: Device) -> str:
+    """The library's version, once a session has shown that it really gets the device."""
+    _open_session(trivial_graph(), device)
+    return f"onnxruntime {onnxruntime.__version__}"
 
-    def node(operator: str, *inputs: str, **attributes: Any) -> str:
-        output = f"{operator}{len(nodes)}"
-        nodes.append(helper.make_node(operator, inputs, [output], **attributes))
-        return output
 
-    x = node("Unsqueeze", node("Cast", "images", to=TensorProto.FLOAT), constant(np.array([1])))
-    x = node("Sub", x, constant(np.array(MID_GREY, np.float32)))
-    deepest = max(selection.stage for selection in selections)
-    layers = []
-    for index, stage in enumerate(network.stages[: deepest + 1]):
-        bias = [] if index else [constant(network.first_bias)]
-        geometry = {"strides": [stage.stride] * 2, "pads": [stage.pad] * 4, "group": stage.groups}
-        x = node("Relu", node("Conv", x, constant(network.kernels[index]), *bias, **geometry))
-        layers.append(x)
-        if stage.pooled and index < deepest:
-            x = node("LRN", x, size=LRN_WINDOW, alpha=LRN_SCALE * LRN_WINDOW, beta=0.75, bias=1.0)
-            x = node("MaxPool", x, kernel_shape=[POOL_WINDOW] * 2, strides=[POOL_STRIDE] * 2)
-    outputs = [
-        node("Gather", node("Flatten", layers[selection.stage]), constant(selection.units), axis=1)
-        for selection in selections
-    ]
-    graph = helper.make_graph(
-        nodes,
-        "network",
-        [helper.make_tensor_value_info("images", TensorProto.UINT8, None)],
-        [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs],
-        constants,
+def _open_session(graph: bytes, device: Device) -> InferenceSession:
+    provider, settings = PROVIDERS[device]
+    if provider not in onnxruntime.get_available_providers():
+        raise _unusable(device, f"this build has no {provider}")
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # the engine's pool is the parallelism
+    options.use_deterministic_compute = True
+    session = InferenceSession(graph, options, [(provider, settings)])
+    # A provider can be listed and still fail, now or in a run; the library then takes the CPU.
+    session.disable_fallback()
+    if session.get_providers()[0] != provider:
+        raise _unusable(device, f"{provider} did not start")
+    return session
+
+
+def _unusable(device: Device, reason: str) -> InputError:
+    return InputError(
+        f"backend 'onnxruntime' is not usable on {device}: {reason}; choose from auto, torch",
+        "backend",
     )
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
-    return bytes(model.SerializeToString())

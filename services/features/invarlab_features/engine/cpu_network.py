@@ -1,0 +1,112 @@
+"""PyTorch on the CPU: one thread takes one batch through the stages, in buffers that it keeps."""
+
+import threading
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from invarlab_features.engine import cpu_kernels
+from invarlab_features.engine.architecture import LRN_SCALE, MID_GREY, GreyNetwork
+from invarlab_features.engine.cpu_convolution import Convolution, Scratch, aligned_zeros
+from invarlab_features.engine.interface import BatchReader, Floats, Images, Indices, Selection
+from invarlab_features.engine.winograd import Tiling, cheapest_tiling
+
+BATCH_SIZE = 16
+
+_thread = threading.local()
+
+
+class CpuNetwork:
+    batch_size = BATCH_SIZE
+
+    def __init__(self, network: GreyNetwork) -> None:
+        _stay_on_this_thread()
+        self._tilings = tuple(cheapest_tiling(stage) for stage in network.stages)
+        biases = [network.first_bias]
+        biases += [np.zeros(stage.channels, np.float32) for stage in network.stages[1:]]
+        self._convolutions = [
+            Convolution(tiling, kernel, bias, BATCH_SIZE)
+            for tiling, kernel, bias in zip(self._tilings, network.kernels, biases, strict=True)
+        ]
+
+    def reader(self, selections: Sequence[Selection]) -> BatchReader:
+        deepest = max(selection.stage for selection in selections)
+        positions = [self._positions(selection) for selection in selections]
+
+        def read(images: Images) -> list[Floats]:
+            _stay_on_this_thread()
+            space = _Workspace.of_this_thread(self._tilings)
+            responses = [np.empty((BATCH_SIZE, len(where)), np.float32) for where in positions]
+            stride = self._tilings[0].stage.stride
+            cpu_kernels.stack_pixels(images, stride, MID_GREY, space.inputs[0])
+            for index, convolution in enumerate(self._convolutions[: deepest + 1]):
+                for part in convolution.parts:
+                    layer = self._run_stage(index, part, space, feed_next=index < deepest)
+                    for selection, where, out in zip(selections, positions, responses, strict=True):
+                        if selection.stage == index:
+                            # The default mode would check each index again, and copy twice.
+                            layer.reshape(len(layer), -1).take(where, 1, out[part], mode="clip")
+            return responses
+
+        return read
+
+    def _run_stage(self, index: int, part: slice, space: "_Workspace", feed_next: bool) -> Floats:
+        stage = self._tilings[index].stage
+        pad, width = self._frame(index)
+        if self._is_next_input(index):
+            layer = space.inputs[index + 1][part]
+        else:
+            layer = space.scratch("layer", (part.stop - part.start, width, width, stage.channels))
+        self._convolutions[index].run(space.inputs[index][part], layer, pad, space.scratch)
+        if stage.pooled and feed_next:
+            next_pad = self._tilings[index + 1].stage.pad
+            cpu_kernels.normalise_and_pool(
+                layer, LRN_SCALE, space.inputs[index + 1][part], next_pad
+            )
+        return layer
+
+    def _is_next_input(self, index: int) -> bool:
+        """Whether the layer is written straight into the next stage's padded input."""
+        return not self._tilings[index].stage.pooled and index + 1 < len(self._tilings)
+
+    def _frame(self, index: int) -> tuple[int, int]:
+        """The padding before a layer's map, and the map's width with all its padding."""
+        if self._is_next_input(index):
+            following = self._tilings[index + 1]
+            return following.stage.pad, following.padded_size
+        return 0, self._tilings[index].stage.size
+
+    def _positions(self, selection: Selection) -> Indices:
+        """Where the units lie in their padded, channels-last map."""
+        stage = self._tilings[selection.stage].stage
+        pad, width = self._frame(selection.stage)
+        channel, row, column = np.unravel_index(selection.units, stage.layer.shape)
+        frame = (width, width, stage.channels)
+        return np.asarray(np.ravel_multi_index((row + pad, column + pad, channel), frame))
+
+
+class _Workspace:
+    """One thread's buffers, kept because fresh pages cost as much as the work done on them."""
+
+    def __init__(self, tilings: tuple[Tiling, ...]) -> None:
+        self.tilings = tilings
+        self.scratch = Scratch()
+        # Only the insides are ever written, so the padding stays zero.
+        self.inputs = [
+            aligned_zeros((BATCH_SIZE, tiling.padded_size, tiling.padded_size, tiling.in_channels))
+            for tiling in tilings
+        ]
+
+    @classmethod
+    def of_this_thread(cls, tilings: tuple[Tiling, ...]) -> "_Workspace":
+        space: _Workspace | None = getattr(_thread, "workspace", None)
+        if space is None or space.tilings != tilings:
+            space = _thread.workspace = cls(tilings)
+        return space
+
+
+def _stay_on_this_thread() -> None:
+    """The engine's pool is the parallelism: OpenMP's spinning barriers stall on shared cores."""
+    if torch.get_num_threads() != 1:
+        torch.set_num_threads(1)

@@ -16,7 +16,6 @@ from invarlab_core.store import upload_key
 from invarlab_renderer.mesh import Mesh
 from invarlab_renderer.stimuli.contact_sheet import draw_contact_sheet
 from invarlab_renderer.stimuli.raster import shaded_view
-from invarlab_renderer.stimuli.recipe import object_layer
 from invarlab_renderer.stimuli.report import describe_set
 from invarlab_renderer.stimuli.sets import render_set
 from invarlab_renderer.stimuli.views import Views
@@ -151,13 +150,11 @@ def test_images_share_one_histogram_and_follow_the_shading(store):
     assert abs(np.corrcoef(image[~covered], twin[~covered])[0, 1]) < 0.1
 
 
-def test_a_twin_is_cut_from_the_same_view():
-    design = design_of(n_identities=1, azimuths={"within": 90}, scrambled=True)
-    views, mesh = Views(design, Triangles()), Triangles().mesh("a", "item1")
-    assert views[0].azimuth == views[1].azimuth
-    intact, twin = (object_layer(mesh, views[index], design.recipe, 0) for index in (0, 1))
-    assert not np.array_equal(intact, twin)
-    assert np.array_equal(np.sort(intact, axis=None), np.sort(twin, axis=None))
+def test_a_twin_is_cut_from_the_same_view(store):
+    _, report = rendered(store, design_of(azimuths={"within": 90}, scrambled=True))
+    for intact, twin in zip(report.manifest[:3], report.manifest[3:6], strict=True):
+        assert (intact["azimuth"], intact["object_area"]) == (twin["azimuth"], twin["object_area"])
+        assert intact["object_x"] != twin["object_x"]
 
 
 def test_random_azimuths_are_uniform():
@@ -168,7 +165,7 @@ def test_random_azimuths_are_uniform():
 
 
 def test_only_missing_shards_are_rendered(store):
-    design, meshes = design_of(n_identities=150), Triangles()
+    design, meshes = design_of(n_identities=75, scrambled=True), Triangles()
     assert list(render_set(design, Triangles(), store, "all", 2, Limits())) == [0, 256, 512, 600]
     keys, originals = shard_keys("healed", 600), shard_keys("all", 600)
     for index in (0, 2):
@@ -176,9 +173,9 @@ def test_only_missing_shards_are_rendered(store):
 
     assert list(render_set(design, meshes, store, "healed", 1, Limits())) == [344, 600]
     assert store.get(keys[1]) == store.get(originals[1])
-    assert len(meshes.loaded) == 128
+    assert len(meshes.loaded) == 22 + 75
     assert list(render_set(design, meshes, store, "healed", 1, Limits())) == [600]
-    assert len(meshes.loaded) == 128
+    assert len(meshes.loaded) == 22 + 75
 
 
 def test_closing_stops_the_work(store):
@@ -189,7 +186,7 @@ def test_closing_stops_the_work(store):
     assert (next(progress), next(progress)) == (0, 256)
     progress.close()
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("render_")]
-    assert len(meshes.loaded) <= 3 * 64
+    assert len(set(meshes.loaded)) <= 3 * 64
     assert list(store.sizes("s")) == shard_keys("s", 256)
 
 

@@ -15,14 +15,16 @@ from invarlab_renderer.stimuli.views import View
 
 
 def object_layer(mesh: Mesh, view: View, recipe: Recipe, seed: int) -> Layer:
-    """The shaded and matched object. A scrambled view is cut from its intact twin's layer."""
+    """The shaded and matched object, intact."""
     layer = shaded_view(mesh, view.azimuth, recipe)
     covered = layer >= 0
     ties = item_seed(seed, view.intact_id, "object ties")
     layer[covered] = match_histogram(layer[covered], recipe.mean, recipe.object_sd, ties)
-    if view.scrambled:
-        return scramble_tiles(layer, recipe.scramble, item_seed(seed, view.id, "tiles"))
     return layer
+
+
+def scrambled_layer(intact: Layer, view: View, recipe: Recipe, seed: int) -> Layer:
+    return scramble_tiles(intact, recipe.scramble, item_seed(seed, view.id, "tiles"))
 
 
 def finished_image(

@@ -85,7 +85,9 @@ def _describe_class(
         manifest.append(_manifest_row(view, record))
         pixels[index % len(levels)].add(record["pixels"])
         if on_sheet and index in shown:
-            caption = f"{view.azimuth:g}°" if by_level else f"{view.identity}, {view.azimuth:.0f}°"
+            caption = (
+                f"{view.azimuth:g}°" if by_level else f"{view.identity}, {round(view.azimuth)}°"
+            )
             cells.append((caption, thumbnail(record["pixels"])))
 
     first = manifest[0]

@@ -1,5 +1,7 @@
 """Renders a design into shards in the store."""
 
+import dataclasses
+import functools
 import itertools
 from collections import deque
 from collections.abc import Generator
@@ -11,12 +13,20 @@ from invarlab_core.specs.stimuli import Recipe, StimulusDesign
 from invarlab_core.store import Store
 from invarlab_renderer.stimuli.background import PhaseNoise, model_amplitude
 from invarlab_renderer.stimuli.photograph import photograph_amplitude
-from invarlab_renderer.stimuli.recipe import finished_image, measure_object, object_layer
+from invarlab_renderer.stimuli.raster import Layer
+from invarlab_renderer.stimuli.recipe import (
+    finished_image,
+    measure_object,
+    object_layer,
+    scrambled_layer,
+)
 from invarlab_renderer.stimuli.views import MeshSource, View, Views
 
 _IMAGES_PER_TASK = 16
 # The next shard is rendered while the one before it is written.
 _SHARDS_IN_FLIGHT = 2
+# Intact layers wait for their scrambled twins; one that no longer fits is drawn again.
+_PIXELS_KEPT_FOR_TWINS = 16 << 20
 
 
 def render_set(
@@ -45,17 +55,25 @@ def render_set(
     backgrounds = _backgrounds(design.recipe, store, limits)
     yield done
 
+    load = functools.lru_cache(maxsize=threads)(meshes.mesh)
+
+    @functools.lru_cache(maxsize=design.scrambled * _PIXELS_KEPT_FOR_TWINS // design.recipe.size**2)
+    def intact_layer(view: View) -> Layer:
+        return object_layer(load(view.class_name, view.identity), view, design.recipe, design.seed)
+
     def fill(records: Shard, batch: list[View]) -> None:
-        mesh = meshes.mesh(batch[0].class_name, batch[0].identity)
         for index, view in enumerate(batch):
-            layer = object_layer(mesh, view, design.recipe, design.seed)
+            layer = intact_layer(dataclasses.replace(view, scrambled=False))
+            if view.scrambled:
+                layer = scrambled_layer(layer, view, design.recipe, design.seed)
             pixels = finished_image(layer, view, design.recipe, backgrounds, design.seed)
             records[index] = (view.id, *measure_object(layer), pixels)
 
     def start(key: str) -> tuple[str, Shard, list[Future[None]]]:
         members = [views[index] for index in missing[key]]
         shard = empty_shard([view.id for view in members], design.recipe.size)
-        return key, shard, [pool.submit(fill, shard[run], members[run]) for run in _runs(members)]
+        batches = _batches(missing[key], views.n_levels)
+        return key, shard, [pool.submit(fill, shard[batch], members[batch]) for batch in batches]
 
     pool = ThreadPoolExecutor(threads, thread_name_prefix="render")
     try:
@@ -83,10 +101,8 @@ def _backgrounds(recipe: Recipe, store: Store, limits: Limits) -> PhaseNoise:
     return PhaseNoise(amplitude, recipe.mean, recipe.background.sd)
 
 
-def _runs(views: list[View]) -> Generator[slice, None, None]:
-    """Short runs of views of one mesh, which is then loaded once for them all."""
-    stop = 0
-    for _, run in itertools.groupby(views, lambda view: (view.class_name, view.identity)):
-        start, stop = stop, stop + len(list(run))
-        for first in range(start, stop, _IMAGES_PER_TASK):
-            yield slice(first, min(first + _IMAGES_PER_TASK, stop))
+def _batches(images: range, n_levels: int) -> list[slice]:
+    """Cuts a shard into tasks, between meshes where possible so that each is loaded once."""
+    step = _IMAGES_PER_TASK // n_levels * n_levels or _IMAGES_PER_TASK
+    starts = range(-(images.start % step), len(images), step)
+    return [slice(max(start, 0), start + step) for start in starts]

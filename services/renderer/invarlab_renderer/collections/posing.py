@@ -29,7 +29,10 @@ def pose(surface: Surface, orientation: Orientation) -> Mesh:
     unit = ((surface.vertices - centre) / radius).clip(-1, 1)
     # Adding zero turns -0 into 0, which must have the same bits.
     points = (unit @ _rotation(orientation).T).astype(np.float32) + np.float32(0)
-    return Mesh(*_weld(points, points.view(np.int32), surface.faces, visible))
+    vertices, faces = _weld(points, surface.faces, visible)
+    if not len(faces):
+        raise InputError("its faces are vanishingly small beside the distances between them")
+    return Mesh(vertices, faces)
 
 
 def _rotation(orientation: Orientation) -> NDArray[np.float64]:
@@ -70,16 +73,13 @@ def _visible_faces(
 
 
 def _weld(
-    points: NDArray[np.float32],
-    bits: NDArray[np.int32],
-    faces: NDArray[np.int64],
-    visible: NDArray[np.bool_],
+    points: NDArray[np.float32], faces: NDArray[np.int64], visible: NDArray[np.bool_]
 ) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
     """One vertex per position, numbered by first use, and one face per set of vertices."""
-    ordered = _order_corners(points, faces, visible, _first_equal_rows(bits))
-    distinct = ordered[_first_equal_rows(ordered) == np.arange(len(ordered))]
+    ordered = _order_corners(points, faces, visible, _first_equal_rows(points.view(np.int32)))
+    distinct = ordered.compress(_first_equal_rows(ordered) == np.arange(len(ordered)), axis=0)
     used = _renumber(distinct, len(points))
-    return points[used], distinct
+    return points.take(used, axis=0), distinct
 
 
 @numba.njit(nogil=True, cache=True)

@@ -105,22 +105,20 @@ def _local_matrix(node: Json) -> NDArray[np.float64]:
 
 
 def _accessor(document: Json, buffer: memoryview, index: int, width: int) -> NDArray[Any]:
-    """A view, so that a false count allocates nothing. NumPy checks that it fits."""
     accessor = document["accessors"][index]
     if "sparse" in accessor or "bufferView" not in accessor:
         raise InputError("its geometry is in a sparse accessor; export it without")
     view = document["bufferViews"][accessor["bufferView"]]
     if view["buffer"] != 0 or "uri" in document["buffers"][0]:
-        raise InputError(
-            "its geometry lies outside its binary chunk; export one self-contained GLB"
-        )
+        raise InputError("its geometry lies outside its binary chunk; export it as one file")
     dtype = np.dtype(_COMPONENTS[accessor["componentType"]])
     start = view.get("byteOffset", 0)
-    # A view of nothing would pass NumPy's check at any shape.
-    span = buffer[start : start + view["byteLength"]] or b"\0"
-    stride = max(view.get("byteStride", 0), width * dtype.itemsize)
-    offset = accessor.get("byteOffset", 0)
-    return np.ndarray((accessor["count"], width), dtype, span, offset, (stride, dtype.itemsize))
+    span = buffer[start : start + view["byteLength"]][accessor.get("byteOffset", 0) :]
+    count, row_bytes = accessor["count"], width * dtype.itemsize
+    stride = max(view.get("byteStride", 0), row_bytes)
+    if (count - 1) * stride + row_bytes > len(span):
+        raise InputError(f"it is malformed: accessor {index} runs past the end of its data")
+    return np.ndarray((count, width), dtype, span, strides=(stride, dtype.itemsize))
 
 
 def _triangles(indices: NDArray[Any], mode: int) -> NDArray[Any]:

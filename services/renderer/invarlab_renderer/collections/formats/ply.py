@@ -14,17 +14,26 @@ from invarlab_renderer.collections.formats.surface import Surface, check_face_co
 _HEADER = re.compile(rb"(?:\xef\xbb\xbf)?\s*ply\s(.*?[\r\n])[ \t]*end_header[ \t]*(\r\n?|\n)", re.S)
 _MOST_HEADER_BYTES = 1 << 20
 _BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
-_OLD_TYPE_NAMES = {
-    "char": "int8",
-    "short": "int16",
-    "int": "int32",
-    "float": "float32",
-    "uchar": "uint8",
-    "ushort": "uint16",
-    "uint": "uint32",
-    "double": "float64",
+_TYPES = {
+    "char": "i1",
+    "uchar": "u1",
+    "short": "i2",
+    "ushort": "u2",
+    "int": "i4",
+    "uint": "u4",
+    "int8": "i1",
+    "uint8": "u1",
+    "int16": "i2",
+    "uint16": "u2",
+    "int32": "i4",
+    "uint32": "u4",
+    "int64": "i8",
+    "uint64": "u8",
+    "float": "f4",
+    "double": "f8",
+    "float32": "f4",
+    "float64": "f8",
 }
-_TYPES = {*_OLD_TYPE_NAMES.values(), "int64", "uint64"}
 _CORNER_LISTS = ("vertex_indices", "vertex_index")
 
 
@@ -71,10 +80,9 @@ def _parse_header(header: str) -> tuple[str, list[_Element]]:
     elements: list[_Element] = []
 
     def dtype(name: str) -> np.dtype[np.generic]:
-        name = _OLD_TYPE_NAMES.get(name, name)
         if name not in _TYPES:
             raise InputError(f"its header has the unknown type {name[:80]!r}")
-        return np.dtype(name).newbyteorder(_BYTE_ORDERS[encoding])  # type: ignore[call-overload, no-any-return]
+        return np.dtype(_BYTE_ORDERS[encoding] + _TYPES[name])
 
     for line in header.splitlines():
         match line.split():
@@ -151,9 +159,8 @@ def _values_at(
     size = prop.dtype.itemsize
     at_every_byte = np.ndarray(len(data) - size + 1, prop.dtype, data, strides=(1,))
     before = np.cumsum(counts) - counts
-    return at_every_byte[
-        np.repeat(offsets - before * size, counts) + np.arange(counts.sum()) * size
-    ]
+    positions: Indices = np.repeat(offsets - before * size, counts) + np.arange(counts.sum()) * size
+    return at_every_byte[positions]
 
 
 @numba.njit(nogil=True, cache=True)

@@ -50,7 +50,7 @@ def triangulate(
     # A fan covers its polygon exactly unless one of its triangles is turned against the whole.
     origin = vertices[faces[:, 0]]
     areas = np.cross(vertices[faces[:, 1]] - origin, vertices[faces[:, 2]] - origin)
-    normals = np.stack([np.bincount(polygon, part, len(sizes)) for part in areas.T], axis=1)
+    normals = np.array([np.bincount(polygon, part, len(sizes)) for part in areas.T], np.float64).T
     for concave in np.unique(polygon[np.einsum("ij,ij->i", areas, normals[polygon]) < 0]):
         ring = corners[starts[concave] :][: sizes[concave]]
         ears = ring[_clip_ears(vertices[ring], normals[concave])]

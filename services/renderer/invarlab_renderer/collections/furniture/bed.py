@@ -35,7 +35,7 @@ def bed(rng: Random) -> list[Part]:
     parts += moved(_board(rng, style, width, clearance, head), (0, 0, -length / 2 - 0.04))
     has_posts = style in ("slats", "rails", "panels")
     if style != "padded" and rng.random() < 0.45:
-        foot = top + rng.uniform(-0.08, 0.1)
+        foot = top + rng.uniform(-0.1, 0.04)
         parts += moved(_board(rng, style, width, clearance, foot), (0, 0, length / 2 + 0.05))
     if has_posts and rng.random() < 0.14:
         parts += _canopy(width, length, rng.uniform(1.8, 2.1))
@@ -51,7 +51,7 @@ def _bedding(rng: Random, width: float, length: float, top: float) -> list[Part]
     size = (min(0.72, 0.88 * width / count), rng.uniform(0.34, 0.46), rng.uniform(0.13, 0.19))
     z = 0.38 - length / 2
     pillow = leaned_back([rounded_box(size, (0, top, z), 0.1, 2)], rng.uniform(28, 55), (0, top, z))
-    parts = [part for x in centres(0.96 * width, count) for part in moved(pillow, (x, 0.02, 0))]
+    parts = [part for x in centres(0.96 * width, count) for part in moved(pillow, (x, 0, 0))]
     if rng.random() < 0.6:
         cover, drop = length * rng.uniform(0.45, 0.68), rng.uniform(0.16, 0.3)
         at = (0, top + 0.04 - drop, (length - cover) / 2 + 0.02)

@@ -1,5 +1,6 @@
 """Flat screens on several kinds of stand, and the odd tube monitor."""
 
+import math
 from random import Random
 
 from invarlab_renderer.collections.furniture.fittings import (
@@ -45,11 +46,13 @@ def monitor(rng: Random) -> list[Part]:
         ]
     if rng.random() < 0.12:
         screen.append(rounded_box((0.07, 0.028, 0.035), (0, lift + chin + height, 0), 0.012, 2))
-    parts = leaned_back(screen, rng.uniform(0, 3 if tube else 9), (0, lift, 0))
+    lean = rng.uniform(0, 3 if tube else 9)
+    parts = leaned_back(screen, lean, (0, lift, 0))
     if tube:
-        swivel = [(0.4 * width, 0), (0.38 * width, 0.018), (0.07, 0.035), (0.13, lift + 0.05)]
+        swivel = [(0.4 * width, 0), (0.38 * width, 0.018), (0.07, 0.035), (0.085, lift + 0.08)]
         return [*parts, lathe(swivel, (0, 0, -0.09), sides=20)]
-    return parts + _stand(rng, width, lift, lift + 0.4 * height, -half - 0.02)
+    behind = half + 0.015 + 0.4 * height * math.sin(math.radians(lean))
+    return parts + _stand(rng, width, lift, lift + 0.4 * height, -behind)
 
 
 def _stand(rng: Random, width: float, lift: float, mount: float, z: float) -> list[Part]:
@@ -62,7 +65,10 @@ def _stand(rng: Random, width: float, lift: float, mount: float, z: float) -> li
     if style == "blade":
         blade = box((1.2 * reach, mount + 0.01, 0.012), (0, 0, z - 0.06))
         foot = rounded_box((1.7 * reach, 0.012, 0.19), (0, 0, z + 0.025), 0.005)
-        return [foot, *leaned_back([blade], -13, (0, 0, z - 0.06))]
+        return [
+            foot,
+            *leaned_back([blade], -math.degrees(math.atan2(0.065, mount)), (0, 0, z - 0.06)),
+        ]
 
     if rng.random() < 0.5:
         neck = rod((0, 0.01, z - 0.02), (0, mount, z - 0.01), rng.uniform(0.018, 0.032), sides=12)

@@ -73,7 +73,7 @@ def arch(size: Point, at: Point, rise: float) -> Part:
     inner = outline * (1 - thickness / width, 1 - thickness / height)
     part = np.empty((3, len(outline), 3))
     part[..., :2] = outline, outline, inner
-    part[..., 2] = [[-thickness / 2], [0], [thickness / 2]]
+    part[..., 2] = np.linspace(-thickness / 2, thickness / 2, 3)[:, None]
     part += (at[0], at[1] + height / 2, at[2])
     return part
 

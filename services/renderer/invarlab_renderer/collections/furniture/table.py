@@ -69,14 +69,13 @@ def _round_table(rng: Random, height: float, thickness: float) -> list[Part]:
 
 def _pedestal(rng: Random, height: float, reach: float) -> list[Part]:
     stem = rng.uniform(0.035, 0.07)
+    feet: list[Part] = []
     match rng.choice(("tulip", "post", "claw")):
         case "tulip":
             profile = [(reach, 0), (0.45 * reach, 0.07), (1.4 * stem, 0.2), (stem, 0.5)]
             profile += [(1.4 * stem, 0.85), (0.6 * reach, 1)]
-            feet = []
         case "post":
             profile = [(reach, 0), (reach, 0.04), (stem, 0.06), (stem, 0.96), (0.6 * reach, 1)]
-            feet = []
         case _:
             profile = [(stem, 0.2), (1.3 * stem, 0.35), (0.7 * stem, 0.42), (1.7 * stem, 0.58)]
             profile += [(0.8 * stem, 0.85), (2 * stem, 1)]

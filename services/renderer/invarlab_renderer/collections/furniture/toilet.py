@@ -6,7 +6,6 @@ from invarlab_renderer.collections.furniture.parts import (
     Part,
     lathe,
     leaned_back,
-    mirrored,
     moved,
     rod,
     rounded_box,
@@ -40,24 +39,20 @@ def toilet(rng: Random) -> list[Part]:
         rounded_box(trap, (0, 0, rear + rng.uniform(0.02, 0.08)), 0.04, 2),
         rounded_box((1.5 * radius, 0.09, 0.3), (0, rim - 0.09, rear - 0.04), 0.03),
     ]
-    if rng.random() < 0.88:
-        dome = [(radius, 0), (1.02 * radius, 0.012), (0.85 * radius, 0.032), (0.3 * radius, 0.044)]
-        lid = [lathe(dome, (0, rim + 0.038, 0), sides, stretch)]
-        if rng.random() < 0.55:
-            # Raised about its hinge, and turned over so that its curved side shows.
-            hinge = (0, rim + 0.038, rear)
-            lid = moved(
-                leaned_back(mirrored(moved(lid, (0, -hinge[1], -rear)), 1), 92, (0, 0, 0)),
-                (0, hinge[1], rear + 0.025),
-            )
-        parts += lid
+    dome = [(radius, 0), (1.02 * radius, 0.012), (0.85 * radius, 0.032), (0.3 * radius, 0.044)]
+    match rng.choices(("closed", "raised", "none"), (4, 5, 1))[0]:
+        case "closed":
+            parts.append(lathe(dome, (0, rim + 0.038, 0), sides, stretch))
+        case "raised":
+            middle = (0, rim + 0.015 + radius * stretch, rear + 0.02)
+            parts += leaned_back([lathe(dome, middle, sides, stretch)], -88, middle)
     flush = _flush_pipe(rng) if rng.random() < 0.1 else _tank(rng)
     return parts + moved(flush, (0, rim, rear))
 
 
 def _tank(rng: Random) -> list[Part]:
     """Standing on y = 0, with its front at z = 0."""
-    width, height, depth = rng.uniform(0.34, 0.52), rng.uniform(0.3, 0.44), rng.uniform(0.16, 0.22)
+    width, height, depth = rng.uniform(0.42, 0.6), rng.uniform(0.32, 0.46), rng.uniform(0.16, 0.22)
     gap = rng.uniform(0.15, 0.4) if rng.random() < 0.1 else 0
     top, z = gap + height, -depth / 2
     if rng.random() < 0.25:

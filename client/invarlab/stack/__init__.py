@@ -1,0 +1,1 @@
+"""The embedded stack: all four services on loopback, with their data in one home folder."""

@@ -1,0 +1,74 @@
+"""The home folder, and the two locks by which one stack owns it and its users keep it up.
+
+The supervisor holds `owner_lock` for its whole life. Every user holds `users_lock` shared, and the
+supervisor stops once it can take that lock alone. The kernel frees the locks of a killed process.
+"""
+
+import fcntl
+import os
+import secrets
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Self
+
+
+@dataclass(frozen=True)
+class Home:
+    path: Path
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        path = Path(os.environ.get("INVARLAB_HOME") or "~/.invarlab").expanduser().resolve()
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return cls(path)
+
+    @property
+    def owner_lock(self) -> Path:
+        return self.path / "owner.lock"
+
+    @property
+    def users_lock(self) -> Path:
+        return self.path / "users.lock"
+
+    @property
+    def runtime(self) -> Path:
+        """What belongs to one life of the stack, and is removed with it."""
+        return self.path / "invarlab.run"
+
+    @property
+    def address_file(self) -> Path:
+        return self.runtime / "address.json"
+
+    @property
+    def key_file(self) -> Path:
+        return self.path / "api_key"
+
+    def log(self, service: str) -> Path:
+        (self.path / "logs").mkdir(exist_ok=True)
+        return self.path / "logs" / f"{service}.log"
+
+    def api_key(self) -> str:
+        if not self.key_file.exists():
+            write_private(self.key_file, secrets.token_urlsafe(32) + "\n")
+        return self.key_file.read_text().strip()
+
+
+def write_private(path: Path, text: str) -> None:
+    """Readable by its owner alone, and never seen half written."""
+    draft = path.with_suffix(".draft")
+    draft.touch(mode=0o600)
+    draft.write_text(text)
+    draft.replace(path)
+
+
+def try_lock(file: IO[str], mode: int) -> bool:
+    try:
+        fcntl.flock(file, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def is_free(path: Path, mode: int) -> bool:
+    with path.open("a") as file:
+        return try_lock(file, mode)

@@ -1,0 +1,133 @@
+"""The process that owns a home folder: it runs the four services until their last user leaves."""
+
+import fcntl
+import json
+import os
+import secrets
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import httpx
+from pydantic import ValidationError
+
+from invarlab.stack.home import Home, try_lock
+from invarlab.stack.processes import free_ports, start_service, stop_service
+from invarlab_core.settings import Settings
+
+POLL_SECONDS = 0.05
+MAX_RESTARTS = 5
+
+
+def supervise(home: Home, port: int, owner_lock: int) -> None:
+    services: dict[str, subprocess.Popen[bytes]] = {}
+    restarts = Counter[str]()
+
+    def start(name: str) -> None:
+        # Each service holds the lock too, so no second stack starts while one of them lives.
+        services[name] = start_service(name, environment, home.log(name), [owner_lock])
+
+    def stop_all() -> None:
+        home.address_file.unlink(missing_ok=True)
+        for process in services.values():
+            stop_service(process)
+        shutil.rmtree(home.runtime)
+
+    shutil.rmtree(home.runtime, ignore_errors=True)
+    home.runtime.mkdir(mode=0o700)
+    with home.users_lock.open("a") as users, ExitStack() as stack:
+        stack.callback(stop_all)
+        environment = _environment(home, port)
+        url, ready = f"http://{environment['INVARLAB_GATEWAY_ADDRESS']}", False
+        start("features")
+        start("renderer")
+        _prepare_databases(environment)
+        start("gateway")
+        start("analysis")
+        probe = stack.enter_context(httpx.Client(base_url=url, trust_env=False, verify=False))
+        while not try_lock(users, fcntl.LOCK_EX):
+            for name, process in services.items():
+                if process.poll() is not None:
+                    restarts[name] += 1
+                    if not ready or restarts[name] > MAX_RESTARTS:
+                        last_words = home.log(name).read_text().strip().rpartition("\n")[2]
+                        sys.exit(f"The {name} service stopped: {last_words} (see {home.log(name)})")
+                    stop_service(process)
+                    start(name)
+            if not ready and (ready := _answers(probe)):
+                published = stack.enter_context(home.address_file.open("w"))
+                json.dump({"url": url, "api_key": environment["INVARLAB_API_KEY"]}, published)
+                published.flush()
+                fcntl.flock(published, fcntl.LOCK_EX)
+            time.sleep(POLL_SECONDS)
+
+
+def _environment(home: Home, port: int) -> dict[str, str]:
+    try:
+        settings = Settings()
+        gateway, renderer, features = free_ports([port, 0, 0])
+    except ValidationError as error:
+        first = error.errors()[0]
+        sys.exit(f"INVARLAB_{str(first['loc'][0]).upper()}: {first['msg']}")
+    except OSError as error:
+        sys.exit(f"Port {port} cannot be used: {error.strerror}")
+    steps = min(max(settings.threads // 2, 2), 6)
+    defaults = {"scratch": home.runtime, "steps_per_job": steps, "worker_slots": steps + 1}
+    own = {
+        "database_url": f"sqlite:///{home.path / 'invarlab.db'}",
+        "broker_url": f"sqla+sqlite:///{home.runtime / 'broker.db'}",
+        "store_url": (home.path / "store").as_uri(),
+        "api_key": settings.api_key.get_secret_value() or home.api_key(),
+        "service_token": secrets.token_urlsafe(32),
+        "gateway_address": f"127.0.0.1:{gateway}",
+        "renderer_address": f"127.0.0.1:{renderer}",
+        "features_address": f"127.0.0.1:{features}",
+    } | {name: value for name, value in defaults.items() if name not in settings.model_fields_set}
+    # Celery lets its own variables overrule the broker that it is given.
+    inherited = {
+        name: value for name, value in os.environ.items() if not name.startswith("CELERY_")
+    }
+    # The services share the cores through their own thread pools.
+    single_threaded = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
+    return inherited | single_threaded | {f"INVARLAB_{k.upper()}": str(v) for k, v in own.items()}
+
+
+def _prepare_databases(environment: dict[str, str]) -> None:
+    # Imported only now, while the slowest services are already starting.
+    from kombu import Connection
+
+    from invarlab_core.db.database import Database
+    from invarlab_core.jobs.leases import release_all
+
+    database = Database(environment["INVARLAB_DATABASE_URL"])
+    database.migrate()
+    with database.write() as session:
+        release_all(session)
+    database.engine.dispose()
+    # Otherwise the gateway and the worker would race to create the broker's tables.
+    with Connection(environment["INVARLAB_BROKER_URL"]) as broker:
+        broker.SimpleQueue("celery").close()
+
+
+def _answers(probe: httpx.Client) -> bool:
+    with suppress(httpx.TransportError):
+        return probe.get("/readyz").is_success
+    return False
+
+
+def main(arguments: Sequence[str]) -> None:
+    path, port, owner_lock = arguments
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit("The stack was told to stop."))
+    # Results and uploads are their owner's alone, wherever the home folder is.
+    os.umask(0o077)
+    supervise(Home(Path(path)), int(port), int(owner_lock))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,93 @@
+"""Creating jobs, giving them steps, and ending them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import exists, func, select, update
+from sqlalchemy.orm import Session
+
+from invarlab_core.db.database import now
+from invarlab_core.db.schema import (
+    UNFINISHED,
+    CacheHold,
+    Job,
+    JobState,
+    JobStep,
+    Json,
+    Step,
+    StepInput,
+    StepState,
+    new_id,
+)
+
+
+@dataclass(frozen=True)
+class StepPlan:
+    kind: str
+    key: str
+    label: str
+    params: Json
+    cost: float = 1.0
+    """Rough seconds on two cores; it only weights the progress bar."""
+    inputs: Sequence[str] = ()
+    """The keys of steps that must succeed first."""
+    holds: Sequence[str] = ()
+    """Cache prefixes to keep until this step has finished."""
+
+
+def add_steps(session: Session, job: Job, plans: Sequence[StepPlan]) -> None:
+    """Append steps, inputs first. One that the project already has is shared, not repeated."""
+    project = job.project_id
+    first = session.execute(select(func.count()).where(JobStep.job_id == job.id)).scalar_one()
+    keys = {key for plan in plans for key in (plan.key, *plan.inputs)}
+    known = select(Step).where(Step.project_id == project, Step.key.in_(keys))
+    steps = {step.key: step for step in session.scalars(known)}
+    links: list[JobStep | StepInput] = []
+    holds: list[CacheHold] = []
+    for position, plan in enumerate(plans, first):
+        step = steps.get(plan.key)
+        if step is None:
+            step = steps[plan.key] = Step(
+                id=new_id(),
+                project_id=project,
+                key=plan.key,
+                kind=plan.kind,
+                label=plan.label,
+                params=plan.params,
+                cost=plan.cost,
+                state=StepState.WAITING,
+            )
+            session.add(step)
+            links += [
+                StepInput(project_id=project, step_id=step.id, input_id=steps[key].id)
+                for key in plan.inputs
+            ]
+        elif step.state in (StepState.FAILED, StepState.CANCELLED):
+            step.state, step.failures, step.progress, step.error = StepState.WAITING, 0, 0, None
+        if step.state in UNFINISHED:
+            holds += [CacheHold(project_id=project, step_id=step.id, prefix=p) for p in plan.holds]
+        links.append(JobStep(project_id=project, job_id=job.id, step_id=step.id, position=position))
+    session.flush()
+    session.add_all(links)
+    for hold in holds:
+        session.merge(hold)
+
+
+def end_job(session: Session, job: Job, state: JobState, error: Json | None = None) -> None:
+    """End a running job, and cancel those of its steps that no other running job wants."""
+    job.state, job.error, job.finished_at = state, error, now(session)
+    wanted = exists().where(
+        JobStep.step_id == Step.id, JobStep.job_id == Job.id, Job.state == JobState.RUNNING
+    )
+    session.execute(
+        update(Step).where(Step.state.in_(UNFINISHED), ~wanted).values(state=StepState.CANCELLED)
+    )
+
+
+def steps_of(session: Session, job_id: str) -> Sequence[Step]:
+    ordered = select(Step).join(JobStep).where(JobStep.job_id == job_id).order_by(JobStep.position)
+    return session.scalars(ordered).all()
+
+
+def step_with_key(session: Session, project: str, key: str) -> Step:
+    return session.scalars(select(Step).where(Step.project_id == project, Step.key == key)).one()

@@ -1,0 +1,51 @@
+"""The Celery application, and sending it the steps that are due."""
+
+import logging
+
+from celery import Celery
+from kombu.exceptions import OperationalError
+from kombu.transport.sqlalchemy import Transport
+
+from invarlab_core.db.database import Database
+from invarlab_core.jobs.reconciler import reconcile
+from invarlab_core.settings import Settings
+
+RUN_STEP = "invarlab.run_step"
+
+log = logging.getLogger(__name__)
+
+
+def celery_app(settings: Settings) -> Celery:
+    serverless = settings.broker_url.startswith("sqla+")
+    # As a transport option this would reach SQLAlchemy's create_engine, which refuses it.
+    Transport.polling_interval = 0.05
+    app = Celery("invarlab", broker=settings.broker_url)
+    app.conf.update(
+        task_ignore_result=True,
+        task_publish_retry=False,
+        broker_connection_retry_on_startup=True,
+        broker_connection_max_retries=None,
+        broker_transport_options=(
+            {"max_retries": 0, "connect_args": {"timeout": 30}}
+            if serverless
+            else {"max_retries": 0, "socket_timeout": 10, "socket_connect_timeout": 5}
+        ),
+        worker_concurrency=settings.worker_slots,
+        worker_enable_remote_control=False,
+        # A fork dies once OpenMP has run.
+        worker_pool_start_method="spawn",
+        worker_proc_alive_timeout=60,
+        # At its prefetch limit, the loop of a serverless broker stalls for two seconds.
+        worker_prefetch_multiplier=0 if serverless else 1,
+    )
+    return app
+
+
+def dispatch(database: Database, queue: Celery, settings: Settings) -> None:
+    with database.write() as session:
+        due = reconcile(session, settings)
+    try:
+        for step_id in due:
+            queue.send_task(RUN_STEP, args=[step_id])
+    except OperationalError as error:
+        log.warning("The broker is unreachable, so steps will be sent again: %s", error)

@@ -1,0 +1,87 @@
+"""Result tables and artifacts. A job's table is its steps' rows, in the order of the steps."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from invarlab_core.db.schema import Artifact, JobStep, Step, TablePart
+
+PART_ROWS = 5000
+
+Cell = str | int | float | bool | None
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: list[str]
+    rows: list[list[Any]]
+
+
+def save_table(session: Session, step: Step, name: str, table: Table) -> None:
+    # An empty table keeps one part, for its columns.
+    for part, start in enumerate(range(0, max(len(table.rows), 1), PART_ROWS)):
+        rows = table.rows[start : start + PART_ROWS]
+        session.add(
+            TablePart(
+                project_id=step.project_id,
+                step_id=step.id,
+                name=name,
+                part=part,
+                columns=table.columns,
+                n_rows=len(rows),
+                rows=rows,
+            )
+        )
+
+
+def table_parts(session: Session, job_id: str) -> dict[str, list[TablePart]]:
+    """Each table's parts by its name. Their rows load on first use."""
+    ordered = (
+        select(TablePart)
+        .join(JobStep, JobStep.step_id == TablePart.step_id)
+        .where(JobStep.job_id == job_id)
+        .order_by(JobStep.position, TablePart.name, TablePart.part)
+    )
+    tables: dict[str, list[TablePart]] = {}
+    for part in session.scalars(ordered):
+        tables.setdefault(part.name, []).append(part)
+    return tables
+
+
+def columns_of(parts: Sequence[TablePart]) -> list[str]:
+    return list(dict.fromkeys(column for part in parts for column in part.columns))
+
+
+def rows_of(session: Session, parts: Sequence[TablePart], offset: int = 0) -> Iterator[list[Cell]]:
+    """Rows from `offset` on, under `columns_of(parts)`, with one part in memory at a time."""
+    columns = columns_of(parts)
+    for part in parts:
+        if offset < part.n_rows:
+            rows = part.rows[offset:]
+            session.expire(part, ["rows"])
+            if part.columns == columns:
+                yield from rows
+            else:
+                for row in rows:
+                    cells = dict(zip(part.columns, row, strict=True))
+                    yield [cells.get(column) for column in columns]
+        offset = max(offset - part.n_rows, 0)
+
+
+def artifacts_of(session: Session, job_id: str) -> dict[str, Artifact]:
+    ordered = (
+        select(Artifact)
+        .join(JobStep, JobStep.step_id == Artifact.step_id)
+        .where(JobStep.job_id == job_id)
+        .order_by(JobStep.position, Artifact.name)
+    )
+    return {artifact.name: artifact for artifact in session.scalars(ordered)}
+
+
+def step_table(session: Session, step: Step, name: str) -> Table | None:
+    wanted = select(TablePart).where(TablePart.step_id == step.id, TablePart.name == name)
+    parts = session.scalars(wanted.order_by(TablePart.part)).all()
+    return Table(columns_of(parts), list(rows_of(session, parts))) if parts else None

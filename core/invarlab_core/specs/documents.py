@@ -1,0 +1,94 @@
+"""Reading a spec's text, and wording what is wrong with it."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError, events
+from ruamel.yaml.constructor import SafeConstructor
+
+from invarlab_core.errors import InputError
+
+MAX_DEPTH = 16
+MAX_VALUES = 100_000
+
+
+class _DatesAsText(SafeConstructor):
+    """A study may be named 2027-01-02."""
+
+
+_DatesAsText.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
+
+
+def parse_spec(text: bytes, is_json: bool) -> dict[str, Any]:
+    """JSON, or YAML 1.2, where `no` is text and 1e-3 a number. A repeated key is an error."""
+    try:
+        document = json.loads(text, object_pairs_hook=_no_repeats) if is_json else _yaml(text)
+        if not isinstance(document, dict):
+            raise InputError("A spec must be a mapping of keys to values.")
+        # Only what JSON can hold, and only text that can be stored.
+        plain: dict[str, Any] = json.loads(
+            json.dumps(document, allow_nan=False, ensure_ascii=False).encode()
+        )
+    except (YAMLError, ValueError, TypeError, RecursionError) as error:
+        cause = str(error).split("To suppress this check")[0].strip()
+        raise InputError(
+            f"The spec is not valid {'JSON' if is_json else 'YAML'}: {cause}"
+        ) from error
+    return plain
+
+
+def field_errors(errors: Iterable[Mapping[str, Any]]) -> list[dict[str, str]]:
+    """Pydantic's errors, each as the field's path and a sentence."""
+    return [{"field": _path(error["loc"]), "detail": _sentence(error)} for error in errors]
+
+
+def describe_errors(errors: Iterable[Mapping[str, str]]) -> str:
+    return "; ".join(f"{each['field']}: {each['detail']}".removeprefix(": ") for each in errors)
+
+
+def _path(location: Iterable[str | int]) -> str:
+    # Pydantic also names the branch of a union, such as `list[float]`, which is no key.
+    parts = (f"[{p}]" if isinstance(p, int) else f".{p}" for p in location if "[" not in str(p))
+    return "".join(parts).removeprefix(".")
+
+
+def _sentence(error: Mapping[str, Any]) -> str:
+    if error["type"] == "extra_forbidden":
+        return "unknown key"
+    if error["type"] == "string_type" and isinstance(error["input"], int | float):
+        return f"{error['input']} is not text; put it in quotes"
+    return str(error["msg"]).removeprefix("Value error, ")
+
+
+def _no_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    for key, count in Counter(key for key, _ in pairs).items():
+        if count > 1:
+            raise ValueError(f"the key {key!r} is given twice")
+    return dict(pairs)
+
+
+def _yaml(text: bytes) -> Any:
+    _refuse_explosions(YAML(typ="safe", pure=True).parse(text))
+    reader = YAML(typ="safe", pure=True)
+    reader.Constructor = _DatesAsText
+    return reader.load(text)
+
+
+def _refuse_explosions(stream: Iterable[Any]) -> None:
+    """Count what the aliases would expand to, before anything is built."""
+    n_values = 0
+    open_nodes: list[tuple[str | None, int]] = []
+    sizes: dict[str | None, int] = {}
+    for event in stream:
+        if isinstance(event, events.CollectionStartEvent):
+            open_nodes.append((event.anchor, n_values))
+        elif isinstance(event, events.CollectionEndEvent):
+            anchor, before = open_nodes.pop()
+            sizes[anchor] = n_values - before
+        n_values += sizes.get(event.anchor, 1) if isinstance(event, events.AliasEvent) else 1
+        if len(open_nodes) > MAX_DEPTH:
+            raise InputError(f"The spec nests deeper than the limit of {MAX_DEPTH} levels.")
+        if n_values > MAX_VALUES:
+            raise InputError(f"The spec expands past the limit of {MAX_VALUES:,} values.")

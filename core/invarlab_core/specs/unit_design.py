@@ -1,0 +1,111 @@
+"""Fitting a unit study to a collection: its classes, its stimulus sets, and whether it can run."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import get_args
+
+from invarlab_core.errors import InputError
+from invarlab_core.settings import Limits
+from invarlab_core.specs.checks import require_identities, require_known, require_within
+from invarlab_core.specs.collection import CollectionSummary
+from invarlab_core.specs.stimuli import RandomAzimuth, StimulusDesign
+from invarlab_core.specs.unit_study import AnalysisName, UnitStudySpec
+
+PUBLISHED_TARGETS = ["toilet", "sofa", "monitor"]
+
+
+@dataclass(frozen=True)
+class UnitDesign:
+    """A spec with nothing left open. Classes keep the collection's order, however they are listed."""
+
+    spec: UnitStudySpec
+    classes: list[str]
+    targets: list[str]
+
+    @property
+    def analyses(self) -> list[AnalysisName]:
+        """Those asked for and those that they build on, in the order in which they run."""
+        wanted = {"selectivity", *self.spec.analyses}
+        return [name for name in get_args(AnalysisName) if name in wanted]
+
+    def stimulus_sets(self, seed: int) -> dict[str, StimulusDesign]:
+        spec, chosen = self.spec, self.spec.selectivity.identities
+
+        def views(
+            name: str,
+            classes: list[str],
+            first: int,
+            count: int,
+            azimuths: list[float] | RandomAzimuth,
+        ) -> StimulusDesign:
+            return StimulusDesign(
+                name=name,
+                classes=classes,
+                first_identity=first,
+                n_identities=count,
+                azimuths=azimuths,
+                # For every class, so that a class's count does not depend on `targets`.
+                scrambled=name == "selectivity",
+                recipe=spec.stimuli.recipe,
+                seed=seed,
+            )
+
+        near_front = RandomAzimuth(within=spec.selectivity.azimuth_within)
+        sets = [views("selectivity", self.classes, 1, chosen, near_front)]
+        if "unit_types" in self.analyses:
+            count, azimuths = spec.unit_types.identities, sorted(spec.unit_types.azimuths)
+            sets.append(views("classification", self.targets, chosen + 1, count, azimuths))
+        if "effective_range" in self.analyses:
+            azimuths = spec.effective_range.azimuths
+            sets.append(views("tuning", self.classes, 1, chosen, azimuths))
+            if count := spec.effective_range.held_out_identities:
+                sets.append(views("held_out", self.classes, chosen + 1, count, azimuths))
+        return {design.name: design for design in sets}
+
+
+_SETTINGS_THAT_SIZE = {
+    "selectivity": "selectivity.identities",
+    "tuning": "selectivity.identities",
+    "classification": "selectivity.identities or unit_types.identities",
+    "held_out": "selectivity.identities or effective_range.held_out_identities",
+}
+
+
+def fit_study(spec: UnitStudySpec, collection: CollectionSummary, limits: Limits) -> UnitDesign:
+    present = [mesh_class.name for mesh_class in collection.classes]
+    require_known(spec.classes or [], present, "class", "classes")
+    usual = [name for name in present if (collection.source, name) != ("modelnet10", "bathtub")]
+    classes = [name for name in present if name in (spec.classes or usual)]
+    if len(classes) < 2:
+        raise InputError(f"Selectivity needs two classes or more, not {classes}.", "classes")
+    require_known(spec.targets or [], classes, "class", "targets")
+    published = set(PUBLISHED_TARGETS) <= set(classes)
+    design = UnitDesign(
+        spec, classes, spec.targets or (PUBLISHED_TARGETS if published else classes)
+    )
+
+    sets = design.stimulus_sets(seed=0).values()
+    for stimuli in sorted(sets, key=lambda each: -(each.first_identity + each.n_identities)):
+        require_identities(stimuli, collection, _SETTINGS_THAT_SIZE[stimuli.name])
+    n_seeds = len(spec.stimuli.seed)
+    n_images = n_seeds * sum(stimuli.n_images for stimuli in sets)
+    require_within(n_images, "images", limits, "max_images")
+    n_networks = n_seeds * sum(len(model.seeds) for model in spec.models)
+    require_within(n_networks, "networks", limits, "max_networks")
+    return design
+
+
+def check_layers(spec: UnitStudySpec, shapes: Mapping[str, Sequence[int]], size: int) -> None:
+    """Check the spec against a model's layers and input size."""
+    require_known(spec.layers, list(shapes), "layer", "layers")
+    if spec.stimuli.size != size:
+        raise InputError(f"The model takes images of {size} x {size} pixels.", "stimuli.size")
+
+
+def check_response_bytes(
+    design: UnitDesign, shapes: Mapping[str, Sequence[int]], limits: Limits
+) -> None:
+    n_units = sum(math.prod(shapes[layer]) for layer in design.spec.layers)
+    n_bytes = 4 * n_units * design.stimulus_sets(seed=0)["selectivity"].n_images
+    require_within(n_bytes, "bytes of responses per network", limits, "max_response_bytes")

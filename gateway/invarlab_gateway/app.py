@@ -1,0 +1,34 @@
+"""Puts the REST API together."""
+
+from importlib.metadata import version
+
+from fastapi import Depends, FastAPI
+
+from invarlab_core.db.database import Database
+from invarlab_core.jobs.queue import celery_app
+from invarlab_core.settings import Settings
+from invarlab_gateway import collections, health, problems, stimulus_sets, studies, uploads
+from invarlab_gateway.context import Installation, authenticate, bearer
+
+
+def create_app(settings: Settings) -> FastAPI:
+    if not settings.api_key.get_secret_value():
+        raise SystemExit("The gateway needs a key: set INVARLAB_API_KEY.")
+    app = FastAPI(
+        title="invarlab",
+        summary="Does a network keep an object's identity when the object turns?",
+        version=version("invarlab"),
+        redoc_url=None,
+    )
+    database = Database(settings.database_url)
+    app.state.installation = Installation(settings, database, celery_app(settings))
+    problems.answer_with_problems(app)
+    app.include_router(health.router)
+    for noun in (uploads, collections, stimulus_sets, studies):
+        app.include_router(
+            noun.router,
+            prefix="/v1",
+            dependencies=[Depends(bearer), Depends(authenticate)],
+            responses={"default": {"model": problems.Problem, "description": problems.MEDIA_TYPE}},
+        )
+    return app

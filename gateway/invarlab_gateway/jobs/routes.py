@@ -1,0 +1,76 @@
+"""The routes that list jobs, follow one and cancel it."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from typing import Annotated
+
+from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
+
+from invarlab_core.db.schema import JobKind, JobState
+from invarlab_gateway.bodies import SpecRoute
+from invarlab_gateway.context import Authenticated, Reader
+from invarlab_gateway.jobs import service
+from invarlab_gateway.jobs.views import JobEntry, JobStatus, Page
+
+EVENT_SECONDS = 0.25
+QUIET_EVENTS = 60
+
+IdempotencyKey = Annotated[
+    str | None, Header(max_length=255, description="With one, the POST is safe to send again")
+]
+
+
+def accepted(status: JobStatus, request: Request, response: Response) -> JobStatus:
+    response.headers["Location"] = f"{request.url.path}/{status.id}"
+    return status
+
+
+def job_router(kind: JobKind, path: str) -> APIRouter:
+    router = APIRouter(prefix=f"/{path}", tags=[path], route_class=SpecRoute)
+
+    @router.get("")
+    def list_newest_first(
+        request: Request,
+        caller: Authenticated,
+        session: Reader,
+        after: str | None = None,
+        limit: Annotated[int, Query(ge=1, le=500)] = 50,
+    ) -> Page[JobEntry]:
+        jobs = service.newest_jobs(session, caller.project, kind, after, limit + 1)
+        items = [JobEntry.model_validate(job) for job in jobs[:limit]]
+        more = len(jobs) > limit and f"{request.url.path}?after={items[-1].id}&limit={limit}"
+        return Page(items=items, next=more or None)
+
+    @router.get("/{job_id}")
+    def get_status(job_id: str, caller: Authenticated) -> JobStatus:
+        return service.status_of(caller, kind, job_id)
+
+    @router.post("/{job_id}/cancel")
+    def cancel(job_id: str, caller: Authenticated) -> JobStatus:
+        """Stop the steps that nothing else needs. Finished steps stay, for the next submission."""
+        return service.cancel(caller, kind, job_id)
+
+    @router.get("/{job_id}/events", response_class=StreamingResponse)
+    def follow_events(job_id: str, caller: Authenticated) -> StreamingResponse:
+        """Server-sent events: the whole status whenever it changes, until the end."""
+
+        async def events(status: JobStatus) -> AsyncIterator[str]:
+            sent, quiet = None, 0
+            while True:
+                # Proxies drop a stream that stays silent.
+                if status != sent or quiet >= QUIET_EVENTS:
+                    yield f"event: status\ndata: {status.model_dump_json()}\n\n"
+                    sent, quiet = status, 0
+                if status.state != JobState.RUNNING:
+                    return
+                await asyncio.sleep(EVENT_SECONDS)
+                status = await run_in_threadpool(service.status_of, caller, kind, job_id)
+                quiet += 1
+
+        first = service.status_of(caller, kind, job_id)
+        headers = {"Cache-Control": "no-store"}
+        return StreamingResponse(events(first), headers=headers, media_type="text/event-stream")
+
+    return router

@@ -1,0 +1,88 @@
+"""Finding, listing, starting and cancelling a project's jobs."""
+
+from collections.abc import Callable, Sequence
+
+from fastapi import HTTPException
+from sqlalchemy import select, tuple_
+from sqlalchemy.orm import Session, defer
+
+from invarlab_core import versions
+from invarlab_core.db.database import now
+from invarlab_core.db.schema import Job, JobKind, JobState, new_id
+from invarlab_core.errors import InputError
+from invarlab_core.hashing import content_key
+from invarlab_core.jobs.graph import StepPlan, add_steps, end_job, steps_of
+from invarlab_core.jobs.queue import dispatch
+from invarlab_core.specs.base import Spec
+from invarlab_gateway.context import Caller
+from invarlab_gateway.jobs.views import JobStatus, job_status
+
+
+def find_job(session: Session, project: str, kind: JobKind, job_id: str) -> Job:
+    job = session.get(Job, job_id) if job_id.isalnum() else None
+    if job is None or (job.project_id, job.kind) != (project, kind):
+        raise HTTPException(404, f"There is no {kind.replace('_', ' ')} {job_id!r}.")
+    return job
+
+
+def status_of(caller: Caller, kind: JobKind, job_id: str) -> JobStatus:
+    with caller.database.read() as session:
+        job = find_job(session, caller.project, kind, job_id)
+        return job_status(job, steps_of(session, job.id))
+
+
+def newest_jobs(
+    session: Session, project: str, kind: JobKind, after: str | None, limit: int
+) -> Sequence[Job]:
+    jobs = select(Job).where(Job.project_id == project, Job.kind == kind).options(defer(Job.spec))
+    if after:
+        last = find_job(session, project, kind, after)
+        jobs = jobs.where(tuple_(Job.created_at, Job.id) < (last.created_at, last.id))
+    return session.scalars(jobs.order_by(Job.created_at.desc(), Job.id.desc()).limit(limit)).all()
+
+
+def submit(
+    caller: Caller,
+    kind: JobKind,
+    spec: Spec,
+    idempotency_key: str | None,
+    first_steps: Callable[[str], Sequence[StepPlan]],
+) -> JobStatus:
+    """Store a job, with the steps that `first_steps` gives for its id, and set it going."""
+    document = spec.model_dump(mode="json")
+    request_hash = content_key(kind, document, versions.COLLECTIONS, versions.STIMULI)
+    with caller.database.write() as session:
+        ours = select(Job).where(Job.project_id == caller.project)
+        job = None
+        if idempotency_key:
+            job = session.scalar(ours.where(Job.idempotency_key == idempotency_key))
+            if job and job.request_hash != request_hash:
+                raise InputError("This key was used for another request.", "Idempotency-Key")
+        elif kind != JobKind.STUDY:
+            # Each study is its submitter's to cancel, but the same inputs need no second entry.
+            alive = Job.state.in_([JobState.RUNNING, JobState.SUCCEEDED])
+            job = session.scalar(ours.where(Job.request_hash == request_hash, alive))
+        if job is None:
+            job = Job(
+                id=new_id(),
+                project_id=caller.project,
+                kind=kind,
+                name=document["name"],
+                spec=document,
+                request_hash=request_hash,
+                idempotency_key=idempotency_key,
+                state=JobState.RUNNING,
+                created_at=now(session),
+            )
+            session.add(job)
+            add_steps(session, job, first_steps(job.id))
+    dispatch(caller.database, caller.queue, caller.settings)
+    return status_of(caller, kind, job.id)
+
+
+def cancel(caller: Caller, kind: JobKind, job_id: str) -> JobStatus:
+    with caller.database.write() as session:
+        job = find_job(session, caller.project, kind, job_id)
+        if job.state == JobState.RUNNING:
+            end_job(session, job, JobState.CANCELLED)
+    return status_of(caller, kind, job_id)

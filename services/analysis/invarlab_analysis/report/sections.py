@@ -1,0 +1,46 @@
+"""The parts of a report, and the wording of its numbers."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from invarlab_analysis.figures.style import Picture
+from invarlab_analysis.stats.across_networks import Estimate
+
+
+@dataclass(frozen=True)
+class Plot:
+    name: str
+    picture: Picture
+    caption: str
+
+
+@dataclass(frozen=True)
+class Grid:
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    finding: str
+    """One sentence in plain words; the report opens with these."""
+    method: str
+    plots: Sequence[Plot]
+    grid: Grid
+
+
+def number(value: float, digits: int = 0, unit: str = "") -> str:
+    return "–" if math.isnan(value) else f"{value:,.{digits}f}{unit}"
+
+
+def mean_and_sd(estimate: Estimate | None, digits: int = 0, unit: str = "") -> str:
+    if estimate is None:
+        return "–"
+    spread = f" ± {number(estimate.sd, digits, unit)}" if estimate.n > 1 else ""
+    return number(estimate.mean, digits, unit) + spread
+
+
+def listed(items: Sequence[str]) -> str:
+    return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else "".join(items)

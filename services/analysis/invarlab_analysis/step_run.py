@@ -1,0 +1,67 @@
+"""What the code of a step is given, and what it hands back."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from threading import Event
+
+from invarlab_analysis.tables import Tables
+from invarlab_core import cache
+from invarlab_core.db.database import Database
+from invarlab_core.db.schema import Artifact, Json, Step
+from invarlab_core.jobs.graph import StepPlan, step_with_key
+from invarlab_core.jobs.leases import Lease, LeaseLostError, held_step
+from invarlab_core.results import Table, step_table
+from invarlab_core.settings import Settings
+from invarlab_core.store import Store
+
+
+@dataclass(frozen=True)
+class Outcome:
+    result: Json = field(default_factory=dict)
+    tables: Tables = field(default_factory=Tables)
+    artifacts: dict[str, bytes] = field(default_factory=dict)
+    next_steps: Sequence[StepPlan] = ()
+
+
+class StepRun:
+    """One attempt at one step."""
+
+    def __init__(self, step: Step, database: Database, settings: Settings) -> None:
+        self.project, self.params, self.settings = step.project_id, step.params, settings
+        self.key = step.key
+        self.lease = Lease(step.id, step.attempt)
+        self.store = Store(settings.store_url, step.project_id)
+        # An attempt that has lost its lease may still be writing, so each has its own place.
+        self.prefix = f"results/{step.key}/{step.attempt}"
+        self.progress = 0.0
+        self.lost = Event()
+        self._database = database
+
+    def advance(self, fraction: float) -> None:
+        """Report progress. This is also where a cancelled step stops."""
+        if self.lost.is_set():
+            raise LeaseLostError
+        self.progress = fraction
+
+    def hold(self, sizes: Mapping[str, int]) -> None:
+        """Reserve cache entries by prefix, and make room for them."""
+        with self._database.write() as session:
+            cache.hold(session, held_step(session, self.lease), sizes)
+        cache.evict(self._database, self.settings)
+
+    def result_of(self, key: str) -> Json:
+        with self._database.read() as session:
+            return step_with_key(session, self.project, key).result or {}
+
+    def tables_of(self, keys: Sequence[str], name: str) -> Iterator[Table]:
+        """The table of that name from each of those steps that has one."""
+        with self._database.read() as session:
+            for key in keys:
+                if table := step_table(session, step_with_key(session, self.project, key), name):
+                    yield table
+
+    def artifact_of(self, key: str, name: str) -> bytes:
+        with self._database.read() as session:
+            step = step_with_key(session, self.project, key)
+            store_key = session.get_one(Artifact, (step.id, name)).store_key
+        return bytes(self.store.get(store_key))

@@ -1,0 +1,24 @@
+"""The analyses of a unit study. To add one, write its module and register it here."""
+
+from invarlab_analysis.step_run import Outcome, StepRun
+from invarlab_analysis.studies.analyses import effective_range, selectivity, unit_types
+from invarlab_analysis.studies.analysis import Analysis
+from invarlab_analysis.studies.network import Network
+from invarlab_analysis.studies.tasks import NetworkTask
+from invarlab_core.specs.unit_study import AnalysisName
+
+ANALYSES: dict[AnalysisName, Analysis] = {
+    "selectivity": selectivity.ANALYSIS,
+    "unit_types": unit_types.ANALYSIS,
+    "effective_range": effective_range.ANALYSIS,
+}
+
+
+def run_network(run: StepRun) -> Outcome:
+    """The step that runs every analysis on one network."""
+    network = Network(run, NetworkTask.of(run))
+    identity = network.identity.model_dump(exclude={"runtime"}) | network.identity.runtime
+    network.tables.add("networks", identity | {"stimulus_seed": network.stimulus_seed})
+    for name in network.design.analyses:
+        ANALYSES[name].run(network)
+    return Outcome(tables=network.tables)

@@ -1,0 +1,109 @@
+"""Stimulus sets: the step that makes one, and how later steps find its images."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import BaseModel
+
+from invarlab_analysis.stats.arrays import Indices
+from invarlab_analysis.step_run import Outcome, StepRun
+from invarlab_core import versions
+from invarlab_core.hashing import content_key
+from invarlab_core.shards import shard_keys
+from invarlab_core.specs.stimuli import StimulusDesign
+from invarlab_proto.renderer.v1 import renderer_pb2, renderer_pb2_grpc
+from invarlab_proto.rpc import calling
+
+
+class StimulusSet(BaseModel):
+    """A design applied to a collection. Its shards live in the cache, and can be made again."""
+
+    fingerprint: str
+    collection_prefix: str
+    design: StimulusDesign
+    version: int = versions.STIMULI
+
+    @property
+    def key(self) -> str:
+        design = self.design.model_dump(mode="json")
+        return content_key("stimulus_set", self.version, self.fingerprint, design)
+
+    @property
+    def prefix(self) -> str:
+        return f"cache/stimuli/{self.key}"
+
+    @property
+    def shard_keys(self) -> list[str]:
+        return shard_keys(self.prefix, self.design.n_images)
+
+    @property
+    def contact_sheet(self) -> str:
+        return f"figures/stimuli-{self.design.name}-{self.design.seed}.png"
+
+    def request(self, project: str) -> renderer_pb2.StimulusSet:
+        return renderer_pb2.StimulusSet(
+            project=project,
+            collection_prefix=self.collection_prefix,
+            design_json=self.design.model_dump_json(),
+            prefix=self.prefix,
+            version=self.version,
+        )
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """A set's image ids. Responses are kept in this order, so places here are their rows."""
+
+    ids: list[str]
+    _places: dict[tuple[str, bool], dict[float | None, list[int]]]
+
+    def rows(self, classes: Sequence[str], scrambled: bool = False) -> Indices:
+        """(classes, levels, identities), with levels rising. Random azimuths are one level."""
+        by_class = (self._places[name, scrambled] for name in classes)
+        return np.array([[levels[at] for at in sorted(levels, key=_level)] for levels in by_class])
+
+
+def _level(azimuth: float | None) -> float:
+    return azimuth or 0.0
+
+
+def read_manifest(run: StepRun, stimuli: StimulusSet) -> Manifest:
+    (table,) = run.tables_of([stimuli.key], "manifest")
+    columns = dict(zip(table.columns, zip(*table.rows, strict=True), strict=True))
+    has_levels = isinstance(stimuli.design.azimuths, list)
+    places: dict[tuple[str, bool], dict[float | None, list[int]]] = defaultdict(dict)
+    images = zip(columns["class"], columns["scrambled"], columns["azimuth"], strict=True)
+    for place, (name, scrambled, azimuth) in enumerate(images):
+        places[name, scrambled].setdefault(azimuth if has_levels else None, []).append(place)
+    return Manifest(list(columns["id"]), dict(places))
+
+
+def render(run: StepRun, stimuli: StimulusSet, advance: Callable[[float], None]) -> None:
+    """Make the shards that the cache lacks, and keep all of them until this step ends."""
+    run.hold({stimuli.prefix: stimuli.design.n_images * stimuli.design.recipe.size**2})
+    with calling("renderer", run.settings.renderer_address, run.settings) as (channel, options):
+        renderer = renderer_pb2_grpc.RendererStub(channel)
+        for progress in renderer.RenderSet(stimuli.request(run.project), **options):
+            advance(progress.done / progress.total)
+
+
+def make_stimulus_set(run: StepRun) -> Outcome:
+    stimuli = StimulusSet.model_validate(run.params)
+    render(run, stimuli, run.advance)
+    design = stimuli.design
+    outcome = Outcome({"summary": {"n_images": design.n_images, "key": stimuli.key}})
+    labels = {"set": design.name, "stimulus_seed": design.seed}
+    with calling("renderer", run.settings.renderer_address, run.settings) as (channel, options):
+        renderer = renderer_pb2_grpc.RendererStub(channel)
+        for part in renderer.DescribeSet(stimuli.request(run.project), **options):
+            if part.HasField("manifest_json"):
+                outcome.tables.add_records("manifest", json.loads(part.manifest_json), **labels)
+            elif part.HasField("calibration_json"):
+                rows = json.loads(part.calibration_json)
+                outcome.tables.add_records("calibration", rows, **labels)
+            else:
+                outcome.artifacts[stimuli.contact_sheet] = part.contact_sheet_png
+    return outcome

@@ -1,0 +1,11 @@
+"""`python -m invarlab_features` runs the feature service."""
+
+from functools import partial
+
+from invarlab_core.settings import Settings
+from invarlab_features.server import Features
+from invarlab_proto.features.v1.features_pb2_grpc import add_FeaturesServicer_to_server
+from invarlab_proto.rpc import serve
+
+settings = Settings()
+serve(settings.features_address, partial(add_FeaturesServicer_to_server, Features(settings)))

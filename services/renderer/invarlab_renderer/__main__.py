@@ -1,0 +1,11 @@
+"""`python -m invarlab_renderer` runs the renderer."""
+
+from functools import partial
+
+from invarlab_core.settings import Settings
+from invarlab_proto.renderer.v1.renderer_pb2_grpc import add_RendererServicer_to_server
+from invarlab_proto.rpc import serve
+from invarlab_renderer.server import Renderer
+
+settings = Settings()
+serve(settings.renderer_address, partial(add_RendererServicer_to_server, Renderer(settings)))

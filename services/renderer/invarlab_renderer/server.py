@@ -1,0 +1,88 @@
+"""The gRPC face of the renderer."""
+
+import json
+from collections.abc import Iterator
+from contextlib import closing
+
+import grpc
+
+from invarlab_core import versions
+from invarlab_core.settings import Settings
+from invarlab_core.specs.collection import CollectionSpec
+from invarlab_core.specs.stimuli import StimulusDesign
+from invarlab_core.store import Store
+from invarlab_proto.renderer.v1 import renderer_pb2, renderer_pb2_grpc
+from invarlab_proto.renderer.v1.renderer_pb2 import (
+    DescribeSetResponse,
+    ImportCollectionResponse,
+    Progress,
+)
+from invarlab_proto.rpc import answering
+from invarlab_renderer.collections.importing import import_collection
+from invarlab_renderer.collections.stored import StoredCollection
+from invarlab_renderer.stimuli.report import describe_set
+from invarlab_renderer.stimuli.sets import render_set
+
+ROWS_PER_MESSAGE = 2000
+
+
+class Renderer(renderer_pb2_grpc.RendererServicer):
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+
+    def ImportCollection(
+        self, request: renderer_pb2.ImportCollectionRequest, context: grpc.ServicerContext
+    ) -> Iterator[ImportCollectionResponse]:
+        with answering(context, self._settings):
+            _require_version(context, request.version, versions.COLLECTIONS)
+            spec = CollectionSpec.model_validate_json(request.spec_json)
+            store = Store(self._settings.store_url, request.project)
+            with closing(import_collection(spec, store, request.prefix, self._settings)) as work:
+                try:
+                    while True:
+                        done, total = next(work)
+                        yield ImportCollectionResponse(progress=Progress(done=done, total=total))
+                except StopIteration as end:
+                    yield ImportCollectionResponse(summary_json=end.value.model_dump_json())
+
+    def RenderSet(
+        self, request: renderer_pb2.StimulusSet, context: grpc.ServicerContext
+    ) -> Iterator[Progress]:
+        with answering(context, self._settings):
+            design, meshes, store = self._open(request, context)
+            threads, limits = self._settings.threads, self._settings
+            with closing(
+                render_set(design, meshes, store, request.prefix, threads, limits)
+            ) as work:
+                for done in work:
+                    yield Progress(done=done, total=design.n_images)
+
+    def DescribeSet(
+        self, request: renderer_pb2.StimulusSet, context: grpc.ServicerContext
+    ) -> Iterator[DescribeSetResponse]:
+        with answering(context, self._settings):
+            design, meshes, store = self._open(request, context)
+            report = describe_set(design, meshes, store, request.prefix, self._settings.threads)
+            for start in range(0, len(report.manifest), ROWS_PER_MESSAGE):
+                rows = report.manifest[start : start + ROWS_PER_MESSAGE]
+                yield DescribeSetResponse(manifest_json=json.dumps(rows))
+            yield DescribeSetResponse(calibration_json=json.dumps(report.calibration))
+            yield DescribeSetResponse(contact_sheet_png=report.contact_sheet)
+
+    def _open(
+        self, request: renderer_pb2.StimulusSet, context: grpc.ServicerContext
+    ) -> tuple[StimulusDesign, StoredCollection, Store]:
+        _require_version(context, request.version, versions.STIMULI)
+        store = Store(self._settings.store_url, request.project)
+        design = StimulusDesign.model_validate_json(request.design_json)
+        return design, StoredCollection(store, request.collection_prefix), store
+
+
+def _require_version(context: grpc.ServicerContext, asked: int, own: int) -> None:
+    """During an upgrade, a result must not be stored under another algorithm's key."""
+    if asked != own:
+        context.abort(
+            grpc.StatusCode.FAILED_PRECONDITION,
+            f"The step was planned for algorithm {asked}, and this renderer has {own}. "
+            "Submit it again once all services are upgraded.",
+        )

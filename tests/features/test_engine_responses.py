@@ -134,6 +134,15 @@ def test_chosen_units_come_in_the_order_asked_for(engine, backend):
         assert_same_bits(actual, whole[readout.layer][:, readout.units])
 
 
+def test_direct_convolution_keeps_exact_ties_outside_a_receptive_field():
+    images = np.repeat(noise(1), 2, axis=0)
+    images[1, 11:] = 0  # the top row of relu1 sees only the first 11 rows of pixels
+    (relu1,) = collect(Engine("cpu", 1), "onnxruntime", [images], [Readout("relu1")])
+    original, changed = relu1.reshape(2, 96, 55, 55)
+    assert_same_bits(changed[:, 0], original[:, 0])
+    assert not np.array_equal(changed[:, 1], original[:, 1])
+
+
 def test_concurrent_callers_get_their_own_networks(engine, backend):
     def respond(seed):
         model = Model("alexnet_caffe", "random", seed)

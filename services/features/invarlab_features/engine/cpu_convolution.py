@@ -86,11 +86,12 @@ def _onednn_products(weights: torch.Tensor, n_tiles: int) -> Products:
     n_products, _, n_inputs = weights.shape
     geometry = ([0, 0], [1, 1], [1, 1], n_products)  # padding, stride, dilation, groups
     packed = torch.ops.mkldnn._reorder_convolution_weight(
-        weights.view(-1, n_inputs, 1, 1), *geometry, [1, n_products * n_inputs, n_tiles, 1]
+        weights.view(-1, n_inputs, 1, 1), *geometry, [1, n_products * n_inputs, 1, n_tiles]
     )
 
     def multiply(points: torch.Tensor) -> torch.Tensor:
-        channels_last = points.view(1, n_tiles, 1, -1).permute(0, 3, 1, 2)
+        # The tiles form one row, since oneDNN blocks its work along the width.
+        channels_last = points.view(1, 1, n_tiles, -1).permute(0, 3, 1, 2)
         products: torch.Tensor = torch.ops.mkldnn._convolution_pointwise(
             channels_last, packed, None, *geometry, "none", [], ""
         )

@@ -12,7 +12,7 @@ from invarlab_features.engine.catalog import require_choice
 from invarlab_features.engine.interface import Backend, Device, Network, Runtime
 
 # Raise this with any change that can alter a bit of a response; it is part of cache keys.
-ENGINE_VERSION = 3
+ENGINE_VERSION = 4
 
 # As measured by `python -m benchmarks.network`; ONNX Runtime has not been timed on CUDA.
 FASTER_BACKEND: dict[Device, Backend] = {"cpu": "torch", "cuda": "torch"}

@@ -26,7 +26,7 @@ _thread = threading.local()
 
 
 class CudaNetwork:
-    batch_size = 128
+    batch_size = 64
 
     def __init__(self, network: GreyNetwork) -> None:
         torch.set_float32_matmul_precision("highest")  # no TF32

@@ -21,8 +21,8 @@ from invarlab_features.engine.interface import (
 )
 
 CACHED_NETWORKS = 4
-# One copies while the other computes; more would only hold more memory.
-CUDA_WORKERS = 2
+# Enough to overlap upload, arithmetic and download; each holds most of a gigabyte on the device.
+CUDA_WORKERS = 3
 
 
 class Engine:

@@ -68,7 +68,7 @@ _multiply = cast(Callable[[Matrix, Floats, Floats], None], intrinsic(_multiply_i
 
 
 @kernel
-def stack_pixels(images: Images, stride: int, centre: int, maps: Floats) -> None:
+def stack_pixels(images: Images | Floats, stride: int, centre: int, maps: Floats) -> None:
     """Centre the pixels, and make each stride x stride block the channels of one position."""
     n_images, size, _ = images.shape
     for image in range(n_images):

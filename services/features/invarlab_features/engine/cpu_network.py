@@ -34,7 +34,7 @@ class CpuNetwork:
         deepest = max(selection.stage for selection in selections)
         positions = [self._positions(selection) for selection in selections]
 
-        def read(images: Images) -> list[Floats]:
+        def read(images: Images | Floats) -> list[Floats]:
             _stay_on_this_thread()
             space = _Workspace.of_this_thread(self._tilings)
             responses = [np.empty((BATCH_SIZE, len(where)), np.float32) for where in positions]

@@ -44,7 +44,7 @@ class CudaNetwork:
         ]
         torch.cuda.current_stream().synchronize()
 
-        def read(images: Images) -> list[Floats]:
+        def read(images: Images | Floats) -> list[Floats]:
             if not hasattr(_thread, "stream"):
                 _thread.stream = torch.cuda.Stream()  # type: ignore[no-untyped-call]
             responses = [
@@ -52,7 +52,8 @@ class CudaNetwork:
                 for selection in selections
             ]
             with torch.cuda.stream(_thread.stream):
-                pixels = torch.empty(images.shape, dtype=torch.uint8, pin_memory=True)
+                dtype = torch.uint8 if images.dtype == np.uint8 else torch.float32
+                pixels = torch.empty(images.shape, dtype=dtype, pin_memory=True)
                 pixels.numpy()[:] = images
                 layers = self._layers(pixels.cuda(non_blocking=True), depth)
                 for index, layer in enumerate(layers):

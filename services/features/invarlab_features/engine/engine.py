@@ -5,20 +5,28 @@ from collections.abc import Generator, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 
+import numpy as np
+
 from invarlab_core.errors import InputError
 from invarlab_features.engine import backends
 from invarlab_features.engine.agreement import check_agreement
 from invarlab_features.engine.batching import full_batches, read_in_order
 from invarlab_features.engine.catalog import find_architecture, load_weights, select
 from invarlab_features.engine.interface import (
+    Convolution,
+    Doubles,
     Floats,
     Images,
     Layer,
+    Member,
     Model,
     Network,
     Readout,
+    Refined,
     Runtime,
 )
+from invarlab_features.engine.probes import Probes, checked_image, lay_out, require_positive
+from invarlab_features.engine.whole_probing import probe_whole_images
 
 CACHED_NETWORKS = 4
 # Enough to overlap upload, arithmetic and download; each holds most of a gigabyte on the device.
@@ -52,6 +60,16 @@ class Engine:
             digest.update(kernel.astype("<f4").tobytes())
         return digest.hexdigest()
 
+    def convolution(self, model: Model, layer: str) -> Convolution | None:
+        """The weights from the layer before, or None if `layer` reads an image or a pooled map."""
+        architecture = find_architecture(model.name)
+        index = select(architecture, Readout(layer)).stage
+        if index == 0 or architecture.stages[index - 1].pooled:
+            return None
+        source, stage = architecture.stages[index - 1 : index + 1]
+        kernel = load_weights(model)[layer]
+        return Convolution(source.name, kernel, stage.stride, stage.pad, stage.groups)
+
     def runtime(self, backend: str) -> Runtime:
         """What `responses` runs on, given "torch", "onnxruntime", or "auto" for the faster."""
         return backends.describe(backends.resolve_backend(backend, self._device), self._device)
@@ -72,6 +90,48 @@ class Engine:
         batches = full_batches(images, network.batch_size, architecture.input_size)
         # Spare batches keep the workers busy while the caller handles a result.
         return read_in_order(self._pool, network.reader(selections), batches, self._workers + 2)
+
+    def probe(
+        self, members: Sequence[Member], backend: str, layer: str, image: Doubles, probes: Probes
+    ) -> Doubles:
+        """The mean response of all the members' units to clip(image + probe, 0, 255).
+
+        The result is (sign, row, column), with the positive probes first.
+        """
+        selections = [
+            (model, select(find_architecture(model.name), Readout(layer, units)))
+            for model, units in members
+        ]
+        n_units = sum(len(selection.units) for _, selection in selections)
+        if not n_units:
+            raise InputError("there are no units to probe", "units")
+        for model, _ in members:
+            image = checked_image(image, self.input_size(model.name))
+        spots = lay_out(probes, len(image))
+        runtime = self.runtime(backend)
+        sums = [
+            probe_whole_images(self._pool, self._network(model, runtime), selection, image, spots)
+            for model, selection in selections
+            if len(selection.units)
+        ]
+        return np.asarray(np.sum(sums, axis=0) / n_units)
+
+    def refine(
+        self,
+        members: Sequence[Member],
+        backend: str,
+        layer: str,
+        image: Doubles,
+        probes: Probes,
+        gain: float,
+    ) -> Refined:
+        """One iteration of reverse correlation. Nothing is carried over to the next."""
+        from invarlab_features.engine.reverse_correlation import update  # Numba loads slowly
+
+        require_positive("gain", gain)
+        responses = self.probe(members, backend, layer, image, probes)
+        refined = update(checked_image(image, len(image)), responses, probes, gain)
+        return Refined(refined, float(responses.mean()))
 
     def _prepare(self, model: Model, runtime: Runtime) -> Network:
         network = find_architecture(model.name).fold_grey(load_weights(model))

@@ -12,6 +12,7 @@ Backend = Literal["torch", "onnxruntime"]
 Device = Literal["cpu", "cuda"]
 Images = NDArray[np.uint8]
 Floats = NDArray[np.float32]
+Doubles = NDArray[np.float64]
 Indices = NDArray[np.int64]
 
 
@@ -20,6 +21,10 @@ class Model:
     name: str
     weights: str
     seed: int
+
+
+# A network, and the units that it adds to a pool.
+Member = tuple[Model, Indices]
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,25 @@ class Readout:
 
     layer: str
     units: Indices | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Convolution:
+    """How a layer reads the layer `source`. `kernel` is (output, input in group, row, column)."""
+
+    source: str
+    kernel: Floats
+    stride: int
+    padding: int
+    groups: int
+
+
+@dataclass(frozen=True, eq=False)
+class Refined:
+    """The next preferred feature image, and the mean response to the probes of the one before."""
+
+    image: Doubles
+    mean_response: float
 
 
 @dataclass(frozen=True)
@@ -63,7 +87,7 @@ class Selection:
 
 
 class BatchReader(Protocol):
-    def __call__(self, images: Images, /) -> list[Floats]:
+    def __call__(self, images: Images | Floats, /) -> list[Floats]:
         """One (batch, n_units) array per selection. Several threads call this at once."""
 
 

@@ -46,9 +46,7 @@ def network_graph(network: GreyNetwork, depth: int) -> bytes:
     """The first `depth` stages. Read-outs are inputs, so they cannot change what gets fused."""
     node = _Builder()
     size = network.stages[0].in_size
-    x = node(
-        "Cast", node.input("images", TensorProto.UINT8, [None, size, size]), to=TensorProto.FLOAT
-    )
+    x = node.input("images", TensorProto.FLOAT, [None, size, size])
     x = node("Sub", x, node.constant(np.array(MID_GREY, np.float32)))
     x = node("Unsqueeze", x, node.constant(np.array([1], np.int64)))
     outputs = []

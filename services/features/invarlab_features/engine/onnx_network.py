@@ -37,8 +37,8 @@ class OnnxNetwork:
             places.append((selection.stage, slice(start, start + len(selection.units))))
         unit_inputs = {f"units{index}": chosen for index, chosen in enumerate(units)}
 
-        def read(images: Images) -> list[Floats]:
-            layers = session.run(None, {"images": images, **unit_inputs})
+        def read(images: Images | Floats) -> list[Floats]:
+            layers = session.run(None, {"images": np.asarray(images, np.float32), **unit_inputs})
             return [np.ascontiguousarray(layers[stage][:, columns]) for stage, columns in places]
 
         return read

@@ -6,6 +6,7 @@ and they take paths on other hardware that no test here has taken.
 
 import logging
 from collections.abc import Iterator
+from typing import SupportsFloat
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -19,10 +20,15 @@ from invarlab_features.engine.architecture import (
     GreyNetwork,
     lrn_band,
 )
-from invarlab_features.engine.interface import Images, Network, Runtime, Selection
+from invarlab_features.engine.interface import Doubles, Images, Network, Runtime, Selection
+from invarlab_features.engine.patches.probing import PatchNetwork
+from invarlab_features.engine.patches.windows import make_plan
+from invarlab_features.engine.probes import SIGNS, WHITE, Probes, lay_out
 
 # Relative norm. Float32 stays well under it, and TF32 lands well over.
 TOLERANCE = 3e-5
+# The same for the change that a probe makes, which is a small part of a response.
+CHANGE_TOLERANCE = 3e-4
 # A sample of units that reaches every row and column, and nearly every channel.
 UNIT_STEP = 17
 
@@ -31,7 +37,6 @@ logger = logging.getLogger(__name__)
 
 def check_agreement(prepared: Network, network: GreyNetwork, runtime: Runtime) -> None:
     """Refuse inexact responses; warn if they are exact enough but vary with place in a batch."""
-    name = f"backend {runtime.backend!r} on {runtime.device_name}"
     size = network.stages[0].in_size
     images = np.random.default_rng(0).integers(0, 256, (prepared.batch_size, size, size), np.uint8)
     selections = [
@@ -44,17 +49,45 @@ def check_agreement(prepared: Network, network: GreyNetwork, runtime: Runtime) -
         expected = exact.ravel()[::UNIT_STEP]
         error = np.linalg.norm(layer[0] - expected) / np.linalg.norm(expected)
         if not error < TOLERANCE:
-            raise InputError(
-                f"{name} is off by {error:.0e} at {stage.name}, too much for float32; unset any "
-                "environment variable that turns on TF32 or bfloat16, or choose the other backend",
-                "backend",
-            )
+            raise _inexact(runtime, error, stage.name)
     moved = read(np.roll(images, 1, axis=0))
     if not np.array_equal(moved[-1], np.roll(layers[-1], 1, axis=0)):
-        logger.warning("with %s, a response's last bits depend on the order of the images", name)
+        logger.warning(
+            "with %s, a response's last bits depend on the order of the images", _name(runtime)
+        )
 
 
-def _exact(network: GreyNetwork, image: Images) -> Iterator[NDArray[np.float64]]:
+def check_patch_agreement(prepared: PatchNetwork, network: GreyNetwork, runtime: Runtime) -> None:
+    """Refuse inexact changes in the last layer, for a probe of each sign at the image's centre."""
+    size, last = network.stages[0].in_size, network.stages[-1]
+    rng = np.random.default_rng(0)
+    image = rng.uniform(0, WHITE, (size, size))
+    units = rng.integers(0, last.layer.n_units, 200)
+    probes = Probes(grid=1, first=size // 2, last=size // 2)
+    _, read = prepared.reader(Selection(len(network.stages) - 1, units), image)
+    (actual,) = read(make_plan(network.stages, probes).blocks[0])
+
+    probed = [lay_out(probes, size).apply(image, sign, 0, 0) for sign in range(len(SIGNS))]
+    exact = np.stack([list(_exact(network, x))[-1].ravel()[units] for x in [image, *probed]])
+    changes = exact[1:] - exact[0]
+    error = np.linalg.norm(actual - changes.sum(axis=1)) / np.linalg.norm(changes)
+    if not error < CHANGE_TOLERANCE:
+        raise _inexact(runtime, error, f"{last.name} under a probe")
+
+
+def _name(runtime: Runtime) -> str:
+    return f"backend {runtime.backend!r} on {runtime.device_name}"
+
+
+def _inexact(runtime: Runtime, error: SupportsFloat, where: str) -> InputError:
+    return InputError(
+        f"{_name(runtime)} is off by {float(error):.0e} at {where}, too much for float32; unset "
+        "any environment variable that turns on TF32 or bfloat16, or choose the other backend",
+        "backend",
+    )
+
+
+def _exact(network: GreyNetwork, image: Images | Doubles) -> Iterator[NDArray[np.float64]]:
     """Each layer as (channel, row, column), straight from the definitions, in float64."""
     maps = image[None].astype(np.float64) - MID_GREY
     for index, (stage, kernel) in enumerate(zip(network.stages, network.kernels, strict=True)):

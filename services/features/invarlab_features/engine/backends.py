@@ -10,6 +10,7 @@ from invarlab_core.errors import InputError
 from invarlab_features.engine.architecture import GreyNetwork
 from invarlab_features.engine.catalog import require_choice
 from invarlab_features.engine.interface import Backend, Device, Network, Runtime
+from invarlab_features.engine.patches.probing import PatchNetwork
 
 # Raise this with any change that can alter a bit of a response; it is part of cache keys.
 ENGINE_VERSION = 4
@@ -65,6 +66,21 @@ def prepare(network: GreyNetwork, backend: Backend, device: Device) -> Network:
     from invarlab_features.engine.cpu_network import CpuNetwork
 
     return CpuNetwork(network)
+
+
+def has_patches(backend: Backend) -> bool:
+    """Whether probing computes only what a probe changes, and not whole images."""
+    return backend == "torch"
+
+
+def prepare_patches(network: GreyNetwork, device: Device) -> PatchNetwork:
+    if device == "cuda":
+        from invarlab_features.engine.patches.cuda import CudaPatches
+
+        return CudaPatches(network)
+    from invarlab_features.engine.patches.cpu import CpuPatches
+
+    return CpuPatches(network)
 
 
 def _device_name(device: Device) -> str:

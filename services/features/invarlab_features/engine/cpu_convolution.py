@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 
 from invarlab_features.engine import cpu_kernels
+from invarlab_features.engine.cpu_vectors import LANES, Matrix
 from invarlab_features.engine.interface import Floats
 from invarlab_features.engine.winograd import Tiling
 
@@ -43,8 +44,8 @@ class Convolution:
     """Convolution, bias and ReLU. `parts` are the equal slices of a batch to run at a time."""
 
     def __init__(self, tiling: Tiling, kernel: Floats, bias: Floats, batch_size: int) -> None:
-        if tiling.in_channels % cpu_kernels.LANES or tiling.stage.channels % cpu_kernels.LANES:
-            raise ValueError(f"{tiling.stage.name} needs multiples of {cpu_kernels.LANES} channels")
+        if tiling.in_channels % LANES or tiling.stage.channels % LANES:
+            raise ValueError(f"{tiling.stage.name} needs multiples of {LANES} channels")
         self._tiling = tiling
         self._bias = bias
         self._spread = _as_tuples(tiling.spread)
@@ -53,8 +54,7 @@ class Convolution:
         divisors = (n for n in range(1, batch_size) if batch_size % n == 0)
         step = next((n for n in divisors if n * tiles >= TILES_PER_PRODUCT), batch_size)
         self.parts = [slice(start, start + step) for start in range(0, batch_size, step)]
-        library = _onednn_products if USE_ONEDNN else _blas_products
-        self._multiply = library(tiling.transform_kernel(kernel, "cpu"), step * tiles)
+        self._multiply = prepare_products(tiling.transform_kernel(kernel, "cpu"), step * tiles)
 
     def run(self, maps: Floats, layer: Floats, pad: int, scratch: Scratch) -> None:
         """From padded `maps` into `layer`, starting at row and column `pad`."""
@@ -68,9 +68,12 @@ class Convolution:
         cpu_kernels.collect_tiles(products, self._collect, self._bias, half, layer, pad, stage.size)
 
 
-def _blas_products(weights: torch.Tensor, n_tiles: int) -> Products:
-    """Takes (tile, product, input) to (tile, product, output)."""
+def prepare_products(weights: torch.Tensor, n_tiles: int) -> Products:
+    """With (product, output, input) weights: (tile, product, input) to (tile, product, output)."""
+    return (_onednn_products if USE_ONEDNN else _blas_products)(weights, n_tiles)
 
+
+def _blas_products(weights: torch.Tensor, n_tiles: int) -> Products:
     def multiply(points: torch.Tensor) -> torch.Tensor:
         by_product = points.view(n_tiles, len(weights), -1).transpose(0, 1)
         return torch.bmm(by_product, weights.mT).transpose(0, 1)
@@ -79,7 +82,7 @@ def _blas_products(weights: torch.Tensor, n_tiles: int) -> Products:
 
 
 def _onednn_products(weights: torch.Tensor, n_tiles: int) -> Products:
-    """The same as a grouped 1 x 1 convolution: oneDNN, unlike MKL, is at full speed on AMD too.
+    """A grouped 1 x 1 convolution: oneDNN, unlike MKL, is at full speed on AMD too.
 
     These are the operators that PyTorch's own compiler uses to keep weights in oneDNN's layout.
     """
@@ -100,5 +103,5 @@ def _onednn_products(weights: torch.Tensor, n_tiles: int) -> Products:
     return multiply
 
 
-def _as_tuples(matrix: NDArray[np.float64]) -> cpu_kernels.Matrix:
+def _as_tuples(matrix: NDArray[np.float64]) -> Matrix:
     return tuple(tuple(row) for row in matrix.astype(np.float32))

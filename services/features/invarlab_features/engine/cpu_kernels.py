@@ -4,67 +4,13 @@ Every channel of every image goes through the same operations in the same order,
 fast-math, so a response does not depend on its neighbours in the batch.
 """
 
-from collections.abc import Callable
-from typing import Any, cast
-
 import numpy as np
-from llvmlite import ir
-from numba import njit, types
-from numba.core import cgutils
-from numba.extending import intrinsic
+from numba import njit
 
+from invarlab_features.engine.cpu_vectors import Matrix, multiply_fixed
 from invarlab_features.engine.interface import Floats, Images
 
-# Channels handled at once: one AVX-512 register, which LLVM splits for narrower processors.
-LANES = 16
-
-# Tuples rather than an array, so that the size is part of the type and known when compiling.
-Matrix = tuple[tuple[np.float32, ...], ...]
-
 kernel = njit(nogil=True, cache=True, error_model="numpy")
-
-
-def _multiply_in_llvm(_: Any, matrix: Any, source: Any, target: Any) -> Any:
-    """target = matrix @ source, where rows are contiguous and a multiple of LANES long.
-
-    Numba will not vectorise a loop over this many rows that might overlap, so it is spelled out
-    for LLVM: for each LANES columns, load every source row once, then sum each target row.
-    """
-
-    def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
-        vector = ir.VectorType(ir.FloatType(), LANES)
-        multiply_add = builder.module.declare_intrinsic(
-            f"llvm.fmuladd.v{LANES}f32", fnty=ir.FunctionType(vector, [vector] * 3)
-        )
-        inputs = context.make_array(source)(context, builder, values[1])
-        outputs = context.make_array(target)(context, builder, values[2])
-
-        def index(number: int) -> Any:
-            return context.get_constant(types.intp, number)
-
-        def broadcast(number: Any) -> Any:
-            first = builder.insert_element(vector(None), number, ir.IntType(32)(0))
-            return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
-
-        def lanes(array: Any, row: int, column: Any) -> Any:
-            row_bytes = builder.mul(index(row), builder.extract_value(array.strides, 0))
-            start = cgutils.pointer_add(builder, array.data, row_bytes)  # type: ignore[no-untyped-call]
-            return builder.bitcast(builder.gep(start, [column]), vector.as_pointer())
-
-        width = builder.extract_value(inputs.shape, 1)
-        with cgutils.for_range_slice(builder, index(0), width, index(LANES)) as (column, _):
-            rows = [builder.load(lanes(inputs, j, column), align=4) for j in range(len(matrix[0]))]
-            for i in range(len(matrix)):
-                total = vector(None)
-                for j, row in enumerate(rows):
-                    weight = broadcast(builder.extract_value(values[0], [i, j]))
-                    total = builder.call(multiply_add, [weight, row, total])
-                builder.store(total, lanes(outputs, i, column), align=4)
-
-    return types.void(matrix, source, target), generate
-
-
-_multiply = cast(Callable[[Matrix, Floats, Floats], None], intrinsic(_multiply_in_llvm))
 
 
 @kernel
@@ -87,9 +33,9 @@ def spread_tiles(maps: Floats, matrix: Matrix, tile: int, half: Floats, points: 
     for image, tile_row, tile_column in np.ndindex(points.shape[:3]):
         top, left = tile_row * tile, tile_column * tile
         for x in range(span):
-            _multiply(matrix, maps[image, top : top + span, left + x], half[:, x])
+            multiply_fixed(matrix, maps[image, top : top + span, left + x], half[:, x])
         for y in range(span):
-            _multiply(matrix, half[y], points[image, tile_row, tile_column, y])
+            multiply_fixed(matrix, half[y], points[image, tile_row, tile_column, y])
 
 
 @kernel
@@ -102,9 +48,9 @@ def collect_tiles(
     for image, tile_row, tile_column in np.ndindex(products.shape[:3]):
         top, left = tile_row * tile, tile_column * tile
         for x in range(span):
-            _multiply(matrix, products[image, tile_row, tile_column, :, x], half[:, x])
+            multiply_fixed(matrix, products[image, tile_row, tile_column, :, x], half[:, x])
         for y in range(min(tile, size - top)):
-            _multiply(matrix, half[y], line)
+            multiply_fixed(matrix, half[y], line)
             for x in range(min(tile, size - left)):
                 sums, units = line[x], maps[image, pad + top + y, pad + left + x]
                 for channel in range(len(bias)):
@@ -118,22 +64,22 @@ def normalise_and_pool(maps: Floats, scale: float, pooled: Floats, pad: int) -> 
     x / d^0.75 is the fourth root of x^4 / d^3. Taking the root after the maximum gives the same
     result with a quarter of the roots.
     """
-    n_images, size, _, n_channels = maps.shape
-    squares = np.zeros((size, n_channels + 4), np.float32)
-    recent = np.empty((3, size, n_channels), np.float32)
-    for image, y in np.ndindex(n_images, size):
-        for x in range(size):
+    n_images, height, width, n_channels = maps.shape
+    squares = np.zeros((width, n_channels + 4), np.float32)
+    recent = np.empty((3, width, n_channels), np.float32)
+    for image, y in np.ndindex(n_images, height):
+        for x in range(width):
             units, square = maps[image, y, x], squares[x]
             for c in range(n_channels):
                 square[c + 2] = units[c] * units[c]
-        for x in range(size):
+        for x in range(width):
             square, fourth = squares[x], recent[y % 3, x]
             for c in range(n_channels):
                 total = square[c] + square[c + 1] + square[c + 2] + square[c + 3] + square[c + 4]
                 d = np.float32(1) + np.float32(scale) * total
                 fourth[c] = square[c + 2] * square[c + 2] / (d * d * d)
         if y >= 2 and y % 2 == 0:
-            for x in range((size - 1) // 2):
+            for x in range((width - 1) // 2):
                 out = pooled[image, pad + y // 2 - 1, pad + x]
                 for c in range(n_channels):
                     largest = np.float32(0)

@@ -21,7 +21,7 @@ class CpuNetwork:
     batch_size = BATCH_SIZE
 
     def __init__(self, network: GreyNetwork) -> None:
-        _stay_on_this_thread()
+        stay_on_this_thread()
         self._tilings = tuple(cheapest_tiling(stage) for stage in network.stages)
         biases = [network.first_bias]
         biases += [np.zeros(stage.channels, np.float32) for stage in network.stages[1:]]
@@ -35,7 +35,7 @@ class CpuNetwork:
         positions = [self._positions(selection) for selection in selections]
 
         def read(images: Images | Floats) -> list[Floats]:
-            _stay_on_this_thread()
+            stay_on_this_thread()
             space = _Workspace.of_this_thread(self._tilings)
             responses = [np.empty((BATCH_SIZE, len(where)), np.float32) for where in positions]
             stride = self._tilings[0].stage.stride
@@ -106,7 +106,7 @@ class _Workspace:
         return space
 
 
-def _stay_on_this_thread() -> None:
+def stay_on_this_thread() -> None:
     """The engine's pool is the parallelism: OpenMP's spinning barriers stall on shared cores."""
     if torch.get_num_threads() != 1:
         torch.set_num_threads(1)

@@ -25,6 +25,13 @@ from invarlab_features.engine.winograd import cheapest_tiling
 _thread = threading.local()
 
 
+def worker_stream() -> torch.cuda.Stream:
+    if not hasattr(_thread, "stream"):
+        _thread.stream = torch.cuda.Stream()  # type: ignore[no-untyped-call]
+    stream: torch.cuda.Stream = _thread.stream
+    return stream
+
+
 class CudaNetwork:
     batch_size = 64
 
@@ -45,13 +52,11 @@ class CudaNetwork:
         torch.cuda.current_stream().synchronize()
 
         def read(images: Images | Floats) -> list[Floats]:
-            if not hasattr(_thread, "stream"):
-                _thread.stream = torch.cuda.Stream()  # type: ignore[no-untyped-call]
             responses = [
                 torch.empty(len(images), len(selection.units), pin_memory=True)
                 for selection in selections
             ]
-            with torch.cuda.stream(_thread.stream):
+            with torch.cuda.stream(worker_stream()):
                 dtype = torch.uint8 if images.dtype == np.uint8 else torch.float32
                 pixels = torch.empty(images.shape, dtype=dtype, pin_memory=True)
                 pixels.numpy()[:] = images
@@ -61,7 +66,7 @@ class CudaNetwork:
                         if selection.stage == index:
                             channel, row, column = at
                             out.copy_(layer[:, row, column, channel], non_blocking=True)
-            _thread.stream.synchronize()
+            worker_stream().synchronize()
             return [out.numpy() for out in responses]
 
         return read
@@ -84,7 +89,7 @@ class TensorLayers:
             maps = stage.convolve(maps)
             yield maps
             if stage.pooled and index + 1 < depth:
-                maps = stage.normalise_and_pool(maps)
+                maps = max_pool(stage.normalise(maps))
 
 
 class _TensorStage:
@@ -98,8 +103,7 @@ class _TensorStage:
             torch.tensor(np.kron(matrix, matrix), dtype=torch.float32, device=device)
             for matrix in (tiling.spread, tiling.collect)
         )
-        self._band = torch.tensor(lrn_band(stage.channels), device=device)
-        self._ones = torch.ones(stage.channels, device=device)
+        self.normalise = Normaliser(stage.channels, device)
 
     def convolve(self, maps: torch.Tensor) -> torch.Tensor:
         tiling, stage = self._tiling, self._tiling.stage
@@ -124,9 +128,20 @@ class _TensorStage:
         layer = torch.clamp_min(sums, 0, out=sums.new_empty(sums.shape))
         return layer.view(n_images, tiles * tile, tiles * tile, -1)[:, : stage.size, : stage.size]
 
-    def normalise_and_pool(self, maps: torch.Tensor) -> torch.Tensor:
+
+class Normaliser:
+    """Local response normalisation along the last axis."""
+
+    def __init__(self, n_channels: int, device: str) -> None:
+        self._band = torch.tensor(lrn_band(n_channels), device=device)
+        self._ones = torch.ones(n_channels, device=device)
+
+    def __call__(self, maps: torch.Tensor, out: torch.Tensor | None = None) -> torch.Tensor:
         squares = (maps * maps).view(-1, maps.shape[-1])
-        gains = torch.addmm(self._ones, squares, self._band).pow_(-0.75)
-        normalised = gains.view(maps.shape).mul_(maps)
-        windows = normalised.unfold(1, POOL_WINDOW, POOL_STRIDE).unfold(2, POOL_WINDOW, POOL_STRIDE)
-        return windows.amax((4, 5))
+        gains = torch.addmm(self._ones, squares, self._band, out=out).pow_(-0.75)
+        return gains.view(maps.shape).mul_(maps)
+
+
+def max_pool(maps: torch.Tensor) -> torch.Tensor:
+    windows = maps.unfold(1, POOL_WINDOW, POOL_STRIDE).unfold(2, POOL_WINDOW, POOL_STRIDE)
+    return windows.amax((4, 5))

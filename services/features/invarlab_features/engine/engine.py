@@ -9,7 +9,7 @@ import numpy as np
 
 from invarlab_core.errors import InputError
 from invarlab_features.engine import backends
-from invarlab_features.engine.agreement import check_agreement
+from invarlab_features.engine.agreement import check_agreement, check_patch_agreement
 from invarlab_features.engine.batching import full_batches, read_in_order
 from invarlab_features.engine.catalog import find_architecture, load_weights, select
 from invarlab_features.engine.interface import (
@@ -25,10 +25,13 @@ from invarlab_features.engine.interface import (
     Refined,
     Runtime,
 )
+from invarlab_features.engine.patches.probing import PatchNetwork, probe_patches
 from invarlab_features.engine.probes import Probes, checked_image, lay_out, require_positive
 from invarlab_features.engine.whole_probing import probe_whole_images
 
 CACHED_NETWORKS = 4
+# For probing, a network keeps only its own weights: 9 MB for AlexNet.
+CACHED_PATCH_NETWORKS = 48
 # Enough to overlap upload, arithmetic and download; each holds most of a gigabyte on the device.
 CUDA_WORKERS = 3
 
@@ -45,6 +48,8 @@ class Engine:
         self._pool = ThreadPoolExecutor(self._workers, thread_name_prefix="engine")
         self._network = lru_cache(CACHED_NETWORKS)(self._prepare)
         self._checked: set[tuple[str, Runtime]] = set()
+        self._patch_network = lru_cache(CACHED_PATCH_NETWORKS)(self._prepare_patches)
+        self._checked_patches: set[str] = set()
 
     def layers(self, name: str) -> list[Layer]:
         return [stage.layer for stage in find_architecture(name).stages]
@@ -109,12 +114,15 @@ class Engine:
             image = checked_image(image, self.input_size(model.name))
         spots = lay_out(probes, len(image))
         runtime = self.runtime(backend)
-        sums = [
-            probe_whole_images(self._pool, self._network(model, runtime), selection, image, spots)
-            for model, selection in selections
-            if len(selection.units)
-        ]
-        return np.asarray(np.sum(sums, axis=0) / n_units)
+        chosen = [(model, selection) for model, selection in selections if len(selection.units)]
+        if backends.has_patches(runtime.backend):
+            sums = probe_patches(self._pool, self._patch_network, chosen, image, probes)
+        else:
+            sums = (
+                probe_whole_images(self._pool, self._network(model, runtime), units, image, spots)
+                for model, units in chosen
+            )
+        return np.asarray(sum(sums) / n_units)
 
     def refine(
         self,
@@ -145,3 +153,12 @@ class Engine:
 
         # On a worker, so that it counts against `threads` and uses a worker's buffers and settings.
         return self._pool.submit(prepare_and_check).result()
+
+    def _prepare_patches(self, model: Model) -> PatchNetwork:
+        """Called on a worker."""
+        network = find_architecture(model.name).fold_grey(load_weights(model))
+        prepared = backends.prepare_patches(network, self._device)
+        if model.name not in self._checked_patches:
+            check_patch_agreement(prepared, network, self.runtime("torch"))
+            self._checked_patches.add(model.name)
+        return prepared

@@ -59,7 +59,7 @@ class Spots:
 
     @property
     def width(self) -> int:
-        return self.values.shape[-1]
+        return len(self.values[0, 0])
 
     def apply(self, image: Doubles, sign: int, row: int, column: int) -> Doubles:
         """The whole image with one probe; `sign` indexes SIGNS."""
@@ -74,6 +74,8 @@ class Spots:
 def lay_out(probes: Probes, image_size: int) -> Spots:
     if not probes.last <= image_size - 1:
         raise InputError(f"last is {probes.last}, but pixels end at {image_size - 1}", "last")
+    if probes.grid > image_size:
+        raise InputError(f"grid must be at most {image_size}, not {probes.grid}", "grid")
     width = min(floor(2 * probes.radius) + 1, image_size)
     if (probes.grid * width) ** 2 > MAX_SPOT_PIXELS:
         raise InputError(

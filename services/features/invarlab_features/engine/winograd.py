@@ -80,10 +80,13 @@ class Tiling:
         return (both_axes @ weights).float().view(self.span**2 * groups, len(kernel) // groups, -1)
 
     def _powers(self, n_terms: int) -> NDArray[np.float64]:
-        """Each point's powers, in homogeneous coordinates so that infinity is no special case."""
-        angles = np.arctan(POINTS[self.span])[:, None]
-        exponents = np.arange(n_terms)
-        return np.asarray(np.sin(angles) ** exponents * np.cos(angles) ** exponents[::-1])
+        return powers(np.arctan(POINTS[self.span]), n_terms)
+
+
+def powers(angles: NDArray[np.float64], n_terms: int) -> NDArray[np.float64]:
+    """Powers of each tan(angle), in homogeneous coordinates so that infinity is no special case."""
+    column, exponents = angles[:, None], np.arange(n_terms)
+    return np.asarray(np.sin(column) ** exponents * np.cos(column) ** exponents[::-1])
 
 
 def cheapest_tiling(stage: Stage) -> Tiling:

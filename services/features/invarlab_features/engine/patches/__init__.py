@@ -1,0 +1,1 @@
+"""Probing that computes only the window of each layer that a probe can change."""

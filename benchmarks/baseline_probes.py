@@ -54,9 +54,9 @@ def refine(
         return image
     batches = _probed_images(image, probes, device, None, dtype)
     total = torch.zeros(image.shape, dtype=torch.float64, device=device)
-    for batch, batch_weights in zip(batches, weights.split(BATCH_SIZE), strict=True):
+    for batch, batch_weights in zip(batches, torch.split(weights, BATCH_SIZE), strict=True):
         total += torch.tensordot(batch_weights, batch.double(), dims=1)
-    average = (total / weights.sum()).cpu().numpy()
+    average: NDArray[np.float64] = (total / weights.sum()).cpu().numpy()
     return np.clip(image + gain * (average - image), 0, 255)
 
 
@@ -75,7 +75,7 @@ def _probed_images(
     squares = torch.tensor((np.arange(len(image)) - centres[:, None]) ** 2, device=device)
     bells = torch.exp(-squares / (2 * probes.sd**2)).to(dtype)
     indices = torch.tensor(np.stack(np.unravel_index(chosen, shape)), device=device)
-    for sign, row, column in indices.split(BATCH_SIZE, dim=1):
+    for sign, row, column in torch.split(indices, BATCH_SIZE, dim=1):
         peaks = probes.amplitude * (1 - 2 * sign.to(dtype))
         spots = (peaks[:, None] * bells[row])[:, :, None] * bells[column][:, None, :]
         inside = squares[row][:, :, None] + squares[column][:, None, :] <= probes.radius**2

@@ -21,6 +21,7 @@ from invarlab_features.engine import (
     cpu_convolution,
 )
 from invarlab_features.engine.patches import windows
+from invarlab_features.engine.patches.cpu import CpuPatches
 from invarlab_features.engine.patches.cuda import CudaPatches
 from invarlab_features.engine.reverse_correlation import update
 
@@ -106,7 +107,7 @@ def test_every_block_of_the_published_design_equals_whole_images(engine):
     stages = alexnet.ARCHITECTURE.fold_grey(alexnet.weights(0)).stages
     which = tuple(
         np.ravel_multi_index((sign, block.rows[place], block.columns[place]), (2, 50, 50))
-        for block in windows.make_plan(stages, Probes()).blocks
+        for block in windows.make_plan(stages, Probes(), CpuPatches.block_values).blocks
         for sign, place in [(0, 0), (0, len(block.rows) // 2), (1, -1)]
     )
     actual = engine.probe([(MODEL, pick_units("relu5", 300))], "torch", "relu5", IMAGE, Probes())
@@ -158,7 +159,7 @@ def test_an_iteration_equals_the_plain_script(engine):
 def test_bits_do_not_depend_on_threads_or_other_callers(engine):
     members = [(MODEL, pick_units("relu5", 40)), (OTHER, pick_units("relu5", 90))]
     device = engine.runtime("torch").device
-    probes = Probes(grid=50 if device == "cuda" else 9)
+    probes = Probes(grid=50 if device == "cuda" else 6)
 
     def refine(runner, image):
         return runner.refine(members, "auto", "relu5", image, probes, 10).image

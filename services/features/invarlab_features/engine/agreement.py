@@ -65,7 +65,7 @@ def check_patch_agreement(prepared: PatchNetwork, network: GreyNetwork, runtime:
     units = rng.integers(0, last.layer.n_units, 200)
     probes = Probes(grid=1, first=size // 2, last=size // 2)
     _, read = prepared.reader(Selection(len(network.stages) - 1, units), image)
-    (actual,) = read(make_plan(network.stages, probes).blocks[0])
+    (actual,) = read(make_plan(network.stages, probes, prepared.block_values).blocks[0])
 
     probed = [lay_out(probes, size).apply(image, sign, 0, 0) for sign in range(len(SIGNS))]
     exact = np.stack([list(_exact(network, x))[-1].ravel()[units] for x in [image, *probed]])

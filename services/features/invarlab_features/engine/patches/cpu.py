@@ -20,7 +20,7 @@ from invarlab_features.engine.patches.windows import Block, Windows
 from invarlab_features.engine.probes import SIGNS
 
 # A product over this many places repays reading its weights; more would overflow the cache.
-PLACES_PER_BATCH = 24
+PLACES_PER_BATCH = 48
 
 
 class _Buffers(threading.local):
@@ -32,6 +32,9 @@ _thread = _Buffers()
 
 
 class CpuPatches:
+    # Enough to repay transforming the weights, and still several tasks for one network.
+    block_values = 25_000_000
+
     def __init__(self, network: GreyNetwork) -> None:
         if any(stage.channels % WIDE_LANES for stage in network.stages):
             raise ValueError(f"patches need multiples of {WIDE_LANES} channels")

@@ -3,6 +3,8 @@
 A place's two probes are neighbours, and `tops` and `lefts` give each place's corner in the map.
 """
 
+from typing import cast
+
 import numpy as np
 from numba import njit
 
@@ -11,7 +13,8 @@ from invarlab_features.engine.cpu_kernels import kernel, normalise_and_pool
 from invarlab_features.engine.cpu_vectors import multiply_any
 from invarlab_features.engine.interface import Doubles, Floats, Indices
 
-ZERO = np.float32(0)
+# Typed as the kernels use it; a plain 0.0 would widen their arithmetic to float64.
+ZERO = cast(float, np.float32(0))
 
 # Sums over channels may be reordered to vectorise. The order is fixed when compiling.
 summing_kernel = njit(nogil=True, cache=True, error_model="numpy", fastmath={"reassoc", "contract"})
@@ -28,14 +31,20 @@ def transform(down: Floats, across: Floats, source: Floats, half: Floats, target
 
 
 @kernel
+def _rectified(before: float, change: float) -> float:
+    """relu(before + change) - relu(before), without rounding `change` to the digits of `before`."""
+    return max(change + min(before, ZERO), -max(before, ZERO))
+
+
+@kernel
 def rectify(changes: Floats, tops: Indices, lefts: Indices, sums: Floats) -> None:
-    """Turn changes in sums into relu(sum + change) - relu(sum), and into 0 outside the map."""
+    """Turn changes in sums into changes in responses, which are 0 outside the map."""
     for probe, y, x in np.ndindex(changes.shape[:3]):
         row, column, change = tops[probe // 2] + y, lefts[probe // 2] + x, changes[probe, y, x]
         if 0 <= row < len(sums) and 0 <= column < len(sums):
             before = sums[row, column]
             for c in range(len(change)):
-                change[c] = max(change[c] + min(before[c], ZERO), -max(before[c], ZERO))
+                change[c] = _rectified(before[c], change[c])
         else:
             change[:] = 0
 
@@ -107,17 +116,17 @@ def sum_units(
     for probe, unit in np.ndindex(n_probes, len(sums)):
         top, left = corners[unit, 0] - tops[probe // 2], corners[unit, 1] - lefts[probe // 2]
         first = corners[unit, 2]
-        change = 0.0
+        change = ZERO
         for y in range(max(top, 0), min(top + taps, height)):
             for x in range(max(left, 0), min(left + taps, width)):
                 inputs = changes[probe, y, x, first : first + n_inputs]
                 change += _dot(inputs, filters[unit, y - top, x - left])
-        totals[probe] += max(change + min(sums[unit], 0), -max(sums[unit], 0))
+        totals[probe] += _rectified(sums[unit], change)
     return totals
 
 
 @summing_kernel
-def _dot(a: Floats, b: Floats) -> np.float32:
+def _dot(a: Floats, b: Floats) -> float:
     total = ZERO
     for c in range(len(a)):
         total += a[c] * b[c]

@@ -24,6 +24,9 @@ _tables: WeakKeyDictionary[Block, dict[str, BlockTables]] = WeakKeyDictionary()
 
 
 class CudaPatches:
+    # Large blocks, since launches take as long as the arithmetic; a worker holds up to 2 GB.
+    block_values = 50_000_000
+
     def __init__(self, network: GreyNetwork, device: str = "cuda") -> None:
         torch.set_float32_matmul_precision("highest")  # no TF32
         self.stages = network.stages
@@ -67,6 +70,8 @@ class _Changes:
         self._sums = [
             F.pad(maps.sums.flatten(0, 1), (0, 0, 0, 1), value=-torch.inf) for maps in scene.maps
         ]
+        self._below_zero = [sums.clamp_max(0) for sums in self._sums]
+        self._floors = [sums.relu().neg_() for sums in self._sums]
         self._taps = UnitTaps(scene) if scene.counts is None else None
 
     def __call__(self, tables: BlockTables) -> torch.Tensor:
@@ -110,10 +115,10 @@ class _Changes:
         self, index: int, left: torch.Tensor, right: torch.Tensor, tables: BlockTables
     ) -> torch.Tensor:
         """relu(sum + change) - relu(sum), as max(change + min(sum, 0), -relu(sum))."""
-        sums, positions = self._sums[index], tables.stages[index].positions
-        changes = F.embedding(positions, sums.clamp_max(0))
+        positions = tables.stages[index].positions
+        changes = F.embedding(positions, self._below_zero[index])
         changes.view(len(left), -1).addmm_(left, right)
-        floor = F.embedding(positions, sums.relu().neg_())
+        floor = F.embedding(positions, self._floors[index])
         return torch.maximum(changes, floor, out=changes)
 
     def _pool(

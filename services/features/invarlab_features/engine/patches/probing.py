@@ -24,6 +24,10 @@ class PatchNetwork(Protocol):
     @property
     def stages(self) -> tuple[Stage, ...]: ...
 
+    @property
+    def block_values(self) -> int:
+        """The size of block that suits the device; see `make_plan`."""
+
     def reader(self, selection: Selection, image: Doubles) -> tuple[float, BlockReader]:
         """The units' summed response to the image, and a function that any worker may call."""
 
@@ -41,7 +45,7 @@ def probe_patches(
         model, selection = member
         network = load(model)
         stages = network.stages[: selection.stage + 1]
-        plan = make_plan(stages, probes)
+        plan = make_plan(stages, probes, network.block_values)
         reached = plan.places_reaching(stages[-1], selection.units)
         response, read = network.reader(selection, image)
         blocks = [block for block in plan.blocks if reached[block.rows, block.columns].any()]

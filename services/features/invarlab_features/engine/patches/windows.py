@@ -18,8 +18,8 @@ from invarlab_features.engine.probes import Probes, Spots, lay_out
 
 # Windows shrink near the image's edge. More sizes waste less arithmetic, but make smaller blocks.
 WINDOW_SIZES = 3
-# Of the largest window of all a block's places. It holds a GPU worker to about a gigabyte.
-BLOCK_VALUES = 30_000_000
+# A shape of window that fewer places than this have does not repay a block of its own.
+RARE_SHARE = 0.05
 
 # The first and last position of a map that the probes at each centre can change.
 Reach = tuple[Indices, Indices]
@@ -70,26 +70,29 @@ class Plan:
 
 
 @lru_cache(maxsize=4)
-def make_plan(stages: tuple[Stage, ...], probes: Probes) -> Plan:
+def make_plan(stages: tuple[Stage, ...], probes: Probes, block_values: int) -> Plan:
+    """No block has much over `block_values` values in one layer's windows, for each sign."""
     spots = lay_out(probes, stages[0].in_size)
     inputs, outputs = _reaches(stages, spots)
-    bands = [(band, *_extents(stages, inputs, outputs[0], band)) for band in _bands(stages, inputs)]
-    blocks = []
-    for (rows, *down), (columns, *across) in product(bands, repeat=2):
-        largest = max(
-            stage.channels * height * width
-            for stage, (_, height), (_, width) in zip(stages, down[1], across[1], strict=True)
+
+    def make_block(places: Indices) -> Block:
+        rows, columns = np.divmod(places, spots.grid)
+        down, across = (_extents(stages, inputs, outputs[0], axis) for axis in (rows, columns))
+        into, out_of = (
+            tuple(Windows(y[0], x[0], y[1], x[1]) for y, x in zip(ys, xs, strict=True))
+            for ys, xs in zip(down, across, strict=True)
         )
-        n_places = len(rows) * len(columns)
-        n_blocks = min(ceil(n_places * largest / BLOCK_VALUES), n_places)
-        for places in np.array_split(np.arange(n_places), n_blocks):
-            i, j = np.divmod(places, len(columns))
-            into, out_of = (
-                tuple(Windows(y[0][i], x[0][j], y[1], x[1]) for y, x in zip(ys, xs, strict=True))
-                for ys, xs in zip(down, across, strict=True)
-            )
-            framed = _frame_spots(spots, rows[i], columns[j], into[0])
-            blocks.append(Block(rows[i], columns[j], into, out_of, framed))
+        return Block(rows, columns, into, out_of, _frame_spots(spots, rows, columns, into[0]))
+
+    blocks = []
+    for places in _similar_places(_bands(stages, inputs), spots.grid):
+        whole = make_block(places)
+        largest = max(
+            stage.channels * windows.height * windows.width
+            for stage, windows in zip(stages, whole.outputs, strict=True)
+        )
+        n_blocks = min(ceil(len(places) * largest / block_values), len(places))
+        blocks += [make_block(part) for part in np.array_split(places, n_blocks)]
     # Largest first, so that the workers finish together.
     blocks.sort(key=lambda block: -block.spots.size)
     first, last = outputs[-1]
@@ -99,7 +102,7 @@ def make_plan(stages: tuple[Stage, ...], probes: Probes) -> Plan:
 
 def _reaches(stages: tuple[Stage, ...], spots: Spots) -> tuple[list[Reach], list[Reach]]:
     """Of each stage's input, and of its output."""
-    lit = spots.values.any(axis=(1, 3))
+    lit = np.asarray(spots.values.any(axis=(1, 3)))
     reach = (
         spots.starts + lit.argmax(axis=1),
         spots.starts + spots.width - 1 - lit[:, ::-1].argmax(axis=1),
@@ -138,14 +141,22 @@ def _bands(stages: tuple[Stage, ...], inputs: list[Reach]) -> list[Indices]:
     )
 
 
+def _similar_places(bands: list[Indices], grid: int) -> list[Indices]:
+    """Flat indices into the lattice: a set for each pair of bands, with the rare ones joined."""
+    pairs = [np.add.outer(rows * grid, columns).ravel() for rows, columns in product(bands, bands)]
+    common = [places for places in pairs if len(places) >= RARE_SHARE * grid**2]
+    rare = [places for places in pairs if len(places) < RARE_SHARE * grid**2]
+    return [*common, np.concatenate(rare)] if rare else common
+
+
 def _extents(
-    stages: tuple[Stage, ...], inputs: list[Reach], first_output: Reach, band: Indices
+    stages: tuple[Stage, ...], inputs: list[Reach], first_output: Reach, centres: Indices
 ) -> tuple[list[Extent], list[Extent]]:
     """Of each stage's input windows, and of its output windows."""
 
     def cover(reach: Reach, size: int) -> Extent:
-        length = int((reach[1] - reach[0])[band].max()) + 1
-        return np.minimum(reach[0][band], size - length), length
+        length = int((reach[1] - reach[0])[centres].max()) + 1
+        return np.minimum(reach[0][centres], size - length), length
 
     first = stages[0]
     starts, length = cover(first_output, first.size)
@@ -164,4 +175,5 @@ def _frame_spots(spots: Spots, rows: Indices, columns: Indices, windows: Windows
     # Index -1 and index `width` both find the added zeros.
     padded = np.pad(spots.values[rows, columns].astype(np.float32), [(0, 0), (0, 1), (0, 1)])
     y, x = y.clip(-1, spots.width), x.clip(-1, spots.width)
-    return padded[np.arange(len(rows))[:, None, None], y[:, :, None], x[:, None, :]]
+    framed: Floats = padded[np.arange(len(rows))[:, None, None], y[:, :, None], x[:, None, :]]
+    return framed

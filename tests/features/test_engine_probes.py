@@ -209,6 +209,7 @@ def test_inexact_patches_are_refused(monkeypatch):
         ({"probes": Probes(last=227)}, "last"),
         ({"probes": Probes(grid=228, radius=1)}, "grid"),
         ({"probes": Probes(grid=200, radius=100)}, "grid"),
+        ({"probes": Probes(grid=1, first=5.5, radius=0.2)}, "radius"),
         ({"gain": np.inf}, "gain"),
     ],
 )

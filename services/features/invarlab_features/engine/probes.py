@@ -89,6 +89,8 @@ def lay_out(probes: Probes, image_size: int) -> Spots:
     distances = squares[:, None, :, None] + squares[None, :, None, :]
     values = probes.amplitude * np.exp(-distances / (2 * probes.sd**2))
     values[distances > probes.radius**2] = 0
+    if not values.max() > 0:
+        raise InputError("the probes fall between pixels; raise sd or radius", "radius")
     return Spots(starts, values)
 
 

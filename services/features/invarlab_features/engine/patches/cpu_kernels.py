@@ -121,7 +121,7 @@ def sum_units(
             for x in range(max(left, 0), min(left + taps, width)):
                 inputs = changes[probe, y, x, first : first + n_inputs]
                 change += _dot(inputs, filters[unit, y - top, x - left])
-        totals[probe] += _rectified(sums[unit], change)
+        totals[probe] += _rectified(float(sums[unit]), change)
     return totals
 
 

@@ -26,8 +26,8 @@ app.add_typer(data, name="data")
 @contextmanager
 def _reporting_errors() -> Iterator[None]:
     # A scheduler's SIGTERM or a closed terminal means the same as Ctrl-C, except under nohup.
-    for stop in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(stop) != signal.SIG_IGN:
+    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if stop != signal.SIGHUP or signal.getsignal(stop) != signal.SIG_IGN:
             signal.signal(stop, signal.default_int_handler)
     try:
         yield

@@ -7,6 +7,7 @@ from typing import IO
 
 import obstore.store
 
+_STREAM_BYTES = 8 << 20
 _KEY = re.compile(r"[\w-][\w.-]*(/[\w-][\w.-]*)*", re.ASCII)
 
 
@@ -30,8 +31,13 @@ class Store:
     def get_range(self, key: str, start: int, length: int) -> memoryview:
         return memoryview(self._objects.get_range(self._path(key), start=start, length=length))
 
-    def stream(self, key: str) -> Iterator[bytes]:
-        return (bytes(chunk) for chunk in self._objects.get(self._path(key)).stream(1 << 20))
+    def stream(self, key: str) -> Iterator[memoryview]:
+        # By ranges, because obstore streams a local file in 8 KiB reads.
+        size = self._objects.head(self._path(key))["size"]
+        return (
+            self.get_range(key, start, min(_STREAM_BYTES, size - start))
+            for start in range(0, size, _STREAM_BYTES)
+        )
 
     def size(self, key: str) -> int | None:
         """The object's size in bytes, or None where there is no such object."""

@@ -81,8 +81,8 @@ def calling(
     """A connected channel and the arguments for its calls. Leaving cancels open streams."""
     with channel(address) as connection:
         try:
-            ready = health_pb2_grpc.HealthStub(connection).Check
-            ready(health_pb2.HealthCheckRequest(), wait_for_ready=True, timeout=wait_seconds)
+            probe: Any = health_pb2_grpc.HealthStub(connection)
+            probe.Check(health_pb2.HealthCheckRequest(), wait_for_ready=True, timeout=wait_seconds)
             yield connection, {"metadata": (("authorization", _bearer(settings)),)}
         except grpc.RpcError as error:
             if error.code() == grpc.StatusCode.INVALID_ARGUMENT:

@@ -88,9 +88,9 @@ LAYOUTS = {
     "macos": renamed(lambda kind, name, _: unicodedata.normalize("NFD", f"./{kind}/{name}")),
     "reversed": dict(reversed(CLEAN.items())),
     "deflated": zipped(CLEAN, zipfile.ZIP_DEFLATED),
-    "dos names": zipped(renamed(lambda kind, name, _: f"{kind.replace('é', '?')}/{name}")).replace(
-        b"caf?", "café".encode("cp437")
-    ),
+    "macOS names": zipped(
+        renamed(lambda kind, name, _: f"{kind.replace('é', '??')}/{name}")
+    ).replace(b"caf??", "café".encode()),
 }
 
 
@@ -99,6 +99,12 @@ def test_layouts_give_the_same_collection(store, layout):
     summary = run(store, LAYOUTS[layout])
     assert counts(summary) == {"café": 2, "car": 1}
     assert summary == run(store, CLEAN)
+
+
+def test_a_name_in_a_code_page_is_refused_rather_than_garbled(store):
+    archive = LAYOUTS["macOS names"].replace("café".encode(), "cafés".encode("cp850"))
+    with pytest.raises(InputError, match=r"caf.s/.* is not UTF-8"):
+        run(store, archive)
 
 
 def test_clutter_is_listed_and_changes_nothing(store):

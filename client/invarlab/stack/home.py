@@ -40,6 +40,10 @@ class Home:
         return self.runtime / "address.json"
 
     @property
+    def database(self) -> Path:
+        return self.path / "invarlab.db"
+
+    @property
     def key_file(self) -> Path:
         return self.path / "api_key"
 

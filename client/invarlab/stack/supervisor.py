@@ -3,7 +3,6 @@
 import fcntl
 import json
 import os
-import secrets
 import shutil
 import signal
 import subprocess
@@ -15,11 +14,10 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import httpx
-from pydantic import ValidationError
 
+from invarlab.stack.environment import embedded_environment
 from invarlab.stack.home import Home, try_lock
-from invarlab.stack.processes import free_ports, start_service, stop_service
-from invarlab_core.settings import Settings
+from invarlab.stack.processes import start_service, stop_service
 
 POLL_SECONDS = 0.05
 MAX_RESTARTS = 5
@@ -43,7 +41,7 @@ def supervise(home: Home, port: int, owner_lock: int) -> None:
     home.runtime.mkdir(mode=0o700)
     with home.users_lock.open("a") as users, ExitStack() as stack:
         stack.callback(stop_all)
-        environment = _environment(home, port)
+        environment = embedded_environment(home, port)
         url, ready = f"http://{environment['INVARLAB_GATEWAY_ADDRESS']}", False
         start("features")
         start("renderer")
@@ -66,36 +64,6 @@ def supervise(home: Home, port: int, owner_lock: int) -> None:
                 published.flush()
                 fcntl.flock(published, fcntl.LOCK_EX)
             time.sleep(POLL_SECONDS)
-
-
-def _environment(home: Home, port: int) -> dict[str, str]:
-    try:
-        settings = Settings()
-        gateway, renderer, features = free_ports([port, 0, 0])
-    except ValidationError as error:
-        first = error.errors()[0]
-        sys.exit(f"INVARLAB_{str(first['loc'][0]).upper()}: {first['msg']}")
-    except OSError as error:
-        sys.exit(f"Port {port} cannot be used: {error.strerror}")
-    steps = min(max(settings.threads // 2, 2), 6)
-    defaults = {"scratch": home.runtime, "steps_per_job": steps, "worker_slots": steps + 1}
-    own = {
-        "database_url": f"sqlite:///{home.path / 'invarlab.db'}",
-        "broker_url": f"sqla+sqlite:///{home.runtime / 'broker.db'}",
-        "store_url": (home.path / "store").as_uri(),
-        "api_key": settings.api_key.get_secret_value() or home.api_key(),
-        "service_token": secrets.token_urlsafe(32),
-        "gateway_address": f"127.0.0.1:{gateway}",
-        "renderer_address": f"127.0.0.1:{renderer}",
-        "features_address": f"127.0.0.1:{features}",
-    } | {name: value for name, value in defaults.items() if name not in settings.model_fields_set}
-    # Celery lets its own variables overrule the broker that it is given.
-    inherited = {
-        name: value for name, value in os.environ.items() if not name.startswith("CELERY_")
-    }
-    # The services share the cores through their own thread pools.
-    single_threaded = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
-    return inherited | single_threaded | {f"INVARLAB_{k.upper()}": str(v) for k, v in own.items()}
 
 
 def _prepare_databases(environment: dict[str, str]) -> None:

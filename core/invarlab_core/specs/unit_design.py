@@ -17,7 +17,7 @@ PUBLISHED_TARGETS = ["toilet", "sofa", "monitor"]
 
 @dataclass(frozen=True)
 class UnitDesign:
-    """A spec with nothing left open. Classes keep the collection's order, however they are listed."""
+    """A spec with nothing left open. Classes keep the collection's order."""
 
     spec: UnitStudySpec
     classes: list[str]

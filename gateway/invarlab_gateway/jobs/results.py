@@ -112,7 +112,8 @@ def _named(results: Mapping[str, Named], name: str) -> Named:
 
 
 def _csv(columns: list[str], rows: Iterator[list[Cell]]) -> Iterator[str]:
-    lines = chain([columns], ([_as_text(cell) for cell in row] for row in rows))
+    header: list[Cell] = [*columns]
+    lines = ([_as_text(cell) for cell in row] for row in chain([header], rows))
     while batch := list(islice(lines, 5000)):
         text = io.StringIO()
         csv.writer(text, lineterminator="\n").writerows(batch)

@@ -79,10 +79,7 @@ def _readout(message: features_pb2.Readout) -> Readout:
 
 
 def _words(runtime: features_pb2.Runtime) -> str:
-    return (
-        f"{runtime.backend} {runtime.library_version} on {runtime.device_name} "
-        f"(engine {runtime.engine_version})"
-    )
+    return f"{runtime.library_version} on {runtime.device_name} (engine {runtime.engine_version})"
 
 
 def _chunks(

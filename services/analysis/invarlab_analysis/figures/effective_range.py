@@ -38,7 +38,7 @@ def range_figure(
         style.curve(lower, pixels, "azimuth", "reference_mean", "reference_sem", **other)
         # The front view correlates 1 with itself, far above all else.
         turned = pixels.loc[pixels["azimuth"] != 0, ["target_mean", "reference_mean"]]
-        low, high = turned.min(axis=None), turned.max(axis=None)
+        low, high = turned.to_numpy(float).min(), turned.to_numpy(float).max()
         lower.set_ylim(low - 0.3 * (high - low) - 0.002, high + 0.4 * (high - low) + 0.002)
         _range_bars(lower, ends[ends["source"] == "pixels"], step, style.ORANGE)
         lower.set_ylabel("r with front view")

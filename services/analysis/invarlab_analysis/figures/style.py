@@ -90,7 +90,7 @@ def bars_with_dots(
 
 
 def curve(
-    axes: Axes, rows: pd.DataFrame, x: str, y: str, error: str | None = None, **line: Any
+    axes: Axes, rows: pd.DataFrame, x: str, y: str, error: str | None = None, /, **line: Any
 ) -> None:
     """The mean of y at each x, within the column `error`, or else ± 1 s.d. of the rows."""
     by_x = rows.astype({y: float}).groupby(x)

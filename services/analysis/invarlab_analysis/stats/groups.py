@@ -22,7 +22,7 @@ def moments(responses: Responses, rows: Indices) -> Moments:
 
 
 def samples(responses: Responses, rows: Indices, groups: Indices, units: Indices) -> Responses:
-    """(len(units), n): each unit's responses to its own group, of the groups in rows (groups, n)."""
+    """(len(units), n): each unit's responses to its own group of rows (groups, n)."""
     return _samples(responses, *map(np.ascontiguousarray, (rows, groups, units)))
 
 

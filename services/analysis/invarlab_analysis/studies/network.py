@@ -88,7 +88,9 @@ class Network:
             )
             request = self._request(set_name, readouts)
             stream = features_pb2_grpc.FeaturesStub(channel).Respond(request, **options)
-            for at, batch_ids, values in _arrays(stream, [matrix.n_units for matrix in matrices]):
+            for at, batch_ids, values in response_arrays(
+                stream, [matrix.n_units for matrix in matrices]
+            ):
                 if batch_ids != ids[done[at] : done[at] + len(batch_ids)]:
                     raise ValueError(f"The response to {batch_ids[0]} is out of place")
                 matrices[at].spill(files[at], done[at], values)
@@ -122,7 +124,7 @@ class Network:
         self._run.advance(sum(self._shown.values()) / total)
 
 
-def _arrays(
+def response_arrays(
     stream: Iterator[features_pb2.Responses], widths: Sequence[int]
 ) -> Iterator[tuple[int, list[str], Responses]]:
     """Put the chunks together again: each array's read-out, image ids and values."""

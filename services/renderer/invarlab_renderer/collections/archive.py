@@ -33,7 +33,13 @@ class Archive:
         declared = _declared_count(file)
         _check_count(declared, limits)
         try:
-            self._zip = zipfile.ZipFile(file)
+            # macOS writes UTF-8 without saying so; a code page would garble it silently.
+            self._zip = zipfile.ZipFile(file, metadata_encoding="utf-8")
+        except UnicodeDecodeError as error:
+            name = error.object.decode(errors="replace")
+            raise InputError(
+                f"The name {name!r} in the zip is not UTF-8. Give the folder instead of the zip."
+            ) from error
         except _DAMAGE as error:
             raise InputError(f"The upload is not a zip, or is damaged: {error}") from error
         entries = self._zip.infolist()

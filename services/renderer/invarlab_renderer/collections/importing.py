@@ -30,7 +30,6 @@ Progress = tuple[int, int]
 
 _REPORT_EVERY_MESHES = 32
 _REPORT_EVERY_CHUNKS = 32
-_CHUNK_BYTES = 8 << 20
 # Parsing takes several times a file's size, so large files are read one at a time.
 _BYTES_IN_FLIGHT = 128 << 20
 _FILES_IN_FLIGHT = 256
@@ -80,12 +79,10 @@ def _import_furniture(writer: CollectionWriter) -> Generator[Progress, None, Col
 
 
 def _download(store: Store, upload: str, target: IO[bytes]) -> Generator[Progress, None, None]:
-    key = upload_key(upload)
-    size = store.size(key)
-    if size is None:
+    if store.size(upload_key(upload)) is None:
         raise InputError(f"There is no upload {upload}", field="upload")
-    for count, start in enumerate(range(0, size, _CHUNK_BYTES), start=1):
-        target.write(store.get_range(key, start, min(_CHUNK_BYTES, size - start)))
+    for count, chunk in enumerate(store.stream(upload_key(upload)), start=1):
+        target.write(chunk)
         if count % _REPORT_EVERY_CHUNKS == 0:
             yield 0, 1  # the meshes are not counted yet
 

@@ -121,13 +121,15 @@ def report(results: LayerResults) -> Section:
                 range_figure(results.table("range_curves"), ranges, targets, settings.step),
                 "Responses (upper) and pixel correlations (lower) by azimuth. Bands are ± 1 s.d. "
                 "over networks, or the standard error over images for pixels. "
+                "The front view's own r of 1 is off the scale. "
                 "Each bar at the foot of a panel is one effective range.",
             ),
             Plot(
                 "unit_ranges",
                 unit_ranges_figure(results.table("unit_ranges"), targets, settings),
                 "Single units, pooled over networks: the longest significant run (upper), and the "
-                f"preferred azimuth of the narrowest and widest {settings.extreme_share:.0%} (lower).",
+                "preferred azimuth of the narrowest and the widest "
+                f"{settings.extreme_share:.0%} (lower).",
             ),
         ],
         grid=Grid(

@@ -78,7 +78,7 @@ def report(results: LayerResults) -> Section:
             Plot(
                 "selective_counts",
                 counts_figure(rows, ranked, design.targets),
-                "Selective units per class. Bars are means and dots are networks; targets are blue.",
+                "Selective units per class. Bars are means, dots are networks; targets are blue.",
             ),
             Plot(
                 "class_tuning",

@@ -1,0 +1,195 @@
+"""The rows that set invarlab against a lab's own scripts."""
+
+import json
+import os
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import trimesh
+
+from benchmarks import baseline_network, baseline_statistics, baseline_stimuli, baseline_study
+from benchmarks.baseline_statistics import Array
+from benchmarks.harness import (
+    CLASSES,
+    TARGETS,
+    PeakMemory,
+    Row,
+    empty_home,
+    finish,
+    require,
+    timed,
+    warm_stack,
+)
+from invarlab.client import Client
+from invarlab.display import Display
+from invarlab.importing import import_meshes
+from invarlab.run import run_study
+from invarlab.stack.environment import embedded_environment
+from invarlab.stack.processes import start_service, stop_service
+from invarlab_analysis.stats.selectivity import selective_units
+from invarlab_analysis.studies.network import response_arrays
+from invarlab_core.settings import Settings, usable_cores
+from invarlab_core.shards import SHARD_IMAGES, empty_shard, shard_keys, write_shard
+from invarlab_core.specs.stimuli import Recipe
+from invarlab_core.store import Store
+from invarlab_features.engine import Engine, Model, Readout
+from invarlab_proto.features.v1 import features_pb2, features_pb2_grpc
+from invarlab_proto.rpc import calling
+from invarlab_renderer.mesh import Mesh
+from invarlab_renderer.stimuli.raster import shaded_view
+
+N_UNITS = 43_264
+IDENTITIES = baseline_study.CHOSEN
+
+
+def importing(folder: Path) -> Iterator[Row]:
+    files = sorted(folder.rglob("*.off"))
+    with warm_stack() as client:
+        _import(client, files[0].parent)  # Compiles the reader.
+        with PeakMemory() as memory:
+            ours, collection = timed(lambda: _import(client, folder))
+        classes = client.get(f"collections/{collection}")["summary"]["classes"]
+    baseline, n_loaded = timed(lambda: sum(not trimesh.load(path).is_empty for path in files))
+    n_imported = sum(each["n_identities"] for each in classes)
+    agreement = require(n_imported == n_loaded, f"{n_imported} and {n_loaded} meshes")
+    yield Row("zip, upload and import meshes", ours, baseline, 2, agreement, memory.bytes)
+
+
+def stimuli(folder: Path) -> Iterator[Row]:
+    azimuths, meshes = baseline_study.TUNING_AZIMUTHS, _meshes(folder)
+    with warm_stack() as client:
+        design = {"classes": CLASSES, "n_identities": IDENTITIES, "azimuths": azimuths}
+        spec = design | {"collection": _import(client, folder)}
+        with PeakMemory() as memory:
+            ours, status = timed(lambda: finish(client, "stimulus-sets", spec))
+    with baseline_stimuli.workers(usable_cores()) as pool:
+        baseline, _ = timed(
+            lambda: len(baseline_stimuli.render(meshes, [azimuths] * len(meshes), False, 0, pool))
+        )
+    sample = meshes[:: len(meshes) // 45]
+    close = baseline_stimuli.agreement(
+        np.concatenate([baseline_stimuli.shaded_views(mesh, [-45, 15]) for mesh in sample]),
+        np.stack([shaded_view(mesh, at, Recipe()) for mesh in sample for at in (-45, 15)]),
+    ).within_one_level
+    agreement = require(close > 0.99, f"{close:.2%} of shaded pixels within one grey level")
+    work = f"{status['summary']['n_images']:,} finished stimuli"
+    yield Row(work, ours, baseline, 4, agreement, memory.bytes)
+
+
+def network(folder: Path) -> Iterator[Row]:
+    images = _selectivity_images(folder)
+    with empty_home() as home:
+        environment = embedded_environment(home, 0)
+        names = ("store_url", "service_token", "features_address")
+        settings = Settings.model_validate({n: environment[f"INVARLAB_{n.upper()}"] for n in names})
+        keys, store = shard_keys("bench", len(images)), Store(settings.store_url, "default")
+        for key, start in zip(keys, range(0, len(images), SHARD_IMAGES), strict=True):
+            pixels = images[start : start + SHARD_IMAGES]
+            shard = empty_shard([str(start + n) for n in range(len(pixels))], pixels.shape[1])
+            shard["pixels"] = pixels
+            write_shard(store, key, shard)
+        service = start_service("features", environment, home.log("features"))
+        try:
+            device, _ = _respond(settings, keys[:1])
+            with PeakMemory() as memory:
+                ours, (_, responses) = timed(lambda: _respond(settings, keys))
+        finally:
+            stop_service(service)
+    baseline_network.responses(images[:64], 0, device=device)
+    baseline, plain = timed(lambda: baseline_network.responses(images, 0, device=device))
+    error = float(np.linalg.norm(np.concatenate(responses) - plain) / np.linalg.norm(plain))
+    agreement = require(error < 1e-4, f"relative error {error:.1e}, on {device}")
+    yield Row(f"{len(images):,} images to relu5", ours, baseline, 3, agreement, memory.bytes)
+
+
+def selectivity(folder: Path) -> Iterator[Row]:
+    batches = Engine("auto", usable_cores()).responses(
+        Model("alexnet_caffe", "random", 0),
+        "auto",
+        [_selectivity_images(folder)],
+        [Readout("relu5")],
+    )
+    responses = np.concatenate([batch for (batch,) in batches])
+    intact, scrambled = np.arange(len(responses)).reshape(2, len(CLASSES), IDENTITIES)
+    selective_units(responses[:, :64].copy(), intact, scrambled, 0.001)
+    ours, found = timed(lambda: selective_units(responses, intact, scrambled, 0.001))
+    groups = responses.reshape(2, len(CLASSES), IDENTITIES, -1)
+    baseline, expected = timed(
+        lambda: baseline_statistics.selective_units(groups[0], groups[1], 0.001, usable_cores())
+    )
+    same = all(np.array_equal(found.unit[found.preferred == c], u) for c, u in enumerate(expected))
+    agreement = require(same, f"{len(found.unit)} and {sum(map(len, expected))} units, one for one")
+    yield Row("selective units, nine targets", ours, baseline, 50, agreement)
+
+
+def study(folder: Path) -> Iterator[Row]:
+    with warm_stack() as client, PeakMemory() as memory:
+        scratch = Path(os.environ["INVARLAB_HOME"])
+        spec = scratch / "spec.json"
+        one_network = [{"name": "alexnet_caffe", "seeds": [0]}]
+        document = {"kind": "unit_invariance", "collection": str(folder), "models": one_network}
+        spec.write_text(json.dumps(document | {"classes": CLASSES}))
+        ours, summary = timed(lambda: run_study(spec, scratch / "out"))
+        again, _ = timed(lambda: run_study(spec, scratch / "out"))
+        counts, ranges = (
+            client.get(f"studies/{summary['id']}/tables/{name}")["items"]
+            for name in ("selective_counts", "effective_range")
+        )
+    device, cores = summary["runtimes"]["alexnet_caffe"]["device"], usable_cores()
+    with baseline_stimuli.workers(cores) as pool:
+        baseline, findings = timed(
+            lambda: baseline_study.run_study(folder, CLASSES, TARGETS, pool, cores, device)
+        )
+    # The two draw their own noise and azimuths, so they agree only as two samples do.
+    n_units = {row["class"]: row["n_units"] for row in counts}
+    extent = {row["class"]: row["extent"] for row in ranges if row["source"] == "responses"}
+    agreement = require(
+        all(0.6 < n_units[name] / findings.n_selective[name] < 1 / 0.6 for name in TARGETS)
+        and abs(extent["toilet"] - findings.extent["toilet"]) <= 2 * baseline_study.STEP,
+        "; ".join(
+            f"{name}: {n_units[name]} and {findings.n_selective[name]} units, "
+            f"{extent[name]:g} and {findings.extent[name]:g} degrees"
+            for name in TARGETS
+        ),
+    )
+    yield Row("one network, mesh files to report", ours, baseline, 4, agreement, memory.bytes)
+    yield Row("the same study again", again, None, 5)
+
+
+def _import(client: Client, folder: Path) -> str:
+    return import_meshes(client, folder, {}, Display())
+
+
+@cache
+def _meshes(folder: Path) -> list[Mesh]:
+    files = (baseline_study.mesh_files(folder, name)[:IDENTITIES] for name in CLASSES)
+    return [baseline_study.load_mesh(path) for paths in files for path in paths]
+
+
+@cache
+def _selectivity_images(folder: Path) -> Array:
+    meshes = _meshes(folder)
+    azimuths = np.random.default_rng(0).uniform(-30, 30, (len(meshes), 1)).tolist()
+    with baseline_stimuli.workers(usable_cores()) as pool:
+        return baseline_stimuli.render(meshes, azimuths, True, 0, pool)
+
+
+def _respond(settings: Settings, keys: list[str]) -> tuple[str, list[Array]]:
+    """The device, and all of relu5, as a worker would get them."""
+    model = features_pb2.Model(name="alexnet_caffe", weights="random", seed=0)
+    with calling("feature service", settings.features_address, settings) as (channel, options):
+        features = features_pb2_grpc.FeaturesStub(channel)
+        described = features.DescribeModel(
+            features_pb2.DescribeModelRequest(model=model), **options
+        )
+        request = features_pb2.RespondRequest(
+            project="default",
+            model=model,
+            runtime=described.runtime,
+            shard_keys=keys,
+            readouts=[features_pb2.Readout(layer="relu5")],
+        )
+        arrays = response_arrays(features.Respond(request, **options), [N_UNITS])
+        return described.runtime.device, [values for _, _, values in arrays]

@@ -1,0 +1,32 @@
+import tempfile
+
+import numpy as np
+import pytest
+
+from invarlab_analysis.studies import responses
+from invarlab_analysis.tables import Tables
+
+
+@pytest.mark.parametrize("n_units", [0, 1, 40, 101])
+def test_written_by_image_and_read_by_unit(store, monkeypatch, n_units):
+    monkeypatch.setattr(responses, "BLOCK_VALUES", 1000)
+    values = np.random.default_rng(0).random((50, n_units), np.float32)
+    matrix = responses.ResponseMatrix(store, "cache/a", *values.shape)
+    assert matrix.is_stored == (n_units == 0)
+    with tempfile.TemporaryFile() as scratch:
+        for start in range(0, 50, 7):
+            matrix.spill(scratch, start, values[start : start + 7])
+        matrix.keep(scratch)
+    assert matrix.is_stored
+    blocks = list(matrix.blocks())
+    assert max(block.size for _, block in blocks) <= 1000
+    np.testing.assert_array_equal(np.hstack([block for _, block in blocks]), values)
+    for units, block in blocks:
+        np.testing.assert_array_equal(block, values[:, units])
+
+
+def test_tables_hold_plain_values_with_nan_as_missing():
+    tables = Tables()
+    tables.add("t", {"who": "a", "n": np.int64(3), "x": np.array([1.5, np.nan], np.float32)})
+    tables.add("t", {"who": "b", "n": 0, "x": np.array([])})
+    assert repr(tables["t"].rows) == "[['a', 3, 1.5], ['a', 3, None]]"

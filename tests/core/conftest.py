@@ -1,0 +1,13 @@
+import pytest
+
+from invarlab_core.db.database import Database
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database(request, tmp_path):
+    on_sqlite = request.param == "sqlite"
+    url = f"sqlite:///{tmp_path}/test.db" if on_sqlite else request.getfixturevalue("postgres")()
+    database = Database(url)
+    database.migrate()
+    yield database
+    database.engine.dispose()

@@ -1,0 +1,207 @@
+"""Job state and the cache, on both databases."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import select
+
+from invarlab_core import cache
+from invarlab_core.db.database import Database, now
+from invarlab_core.db.schema import Base, Job, JobState, Project, Step
+from invarlab_core.jobs import leases
+from invarlab_core.jobs.graph import StepPlan, add_steps, end_job, step_with_key
+from invarlab_core.jobs.reconciler import reconcile
+from invarlab_core.results import Table, columns_of, rows_of, save_table, table_parts
+from invarlab_core.settings import Settings
+from invarlab_core.store import Store
+
+
+class Lab:
+    """Plays the gateway and the workers."""
+
+    def __init__(self, database):
+        self.database = database
+
+    def submit(self, name, *steps, project="default"):
+        plans = [step(each) if isinstance(each, str) else each for each in steps]
+        with self.database.write() as session:
+            session.merge(Project(id=project))
+            job = Job(id=name, project_id=project, kind="study", spec={}, request_hash=name)
+            job.state, job.created_at = JobState.RUNNING, now(session)
+            session.add(job)
+            add_steps(session, job, plans)
+
+    def reconcile(self, **settings):
+        with self.database.write() as session:
+            return [session.get(Step, id).key for id in reconcile(session, Settings(**settings))]
+
+    def claim(self, key, lease_seconds=60):
+        with self.database.write() as session:
+            found = leases.claim(session, step_with_key(session, "default", key).id, lease_seconds)
+            return found and leases.Lease(found.id, found.attempt)
+
+    def succeed(self, lease, **result):
+        with self.database.write() as session:
+            leases.succeed(session, leases.held_step(session, lease), result)
+
+    def cancel(self, name):
+        with self.database.write() as session:
+            end_job(session, session.get(Job, name), JobState.CANCELLED)
+
+    def job(self, name):
+        with self.database.read() as session:
+            return session.get(Job, name)
+
+    def step(self, key):
+        with self.database.read() as session:
+            return step_with_key(session, "default", key)
+
+
+def step(key, **fields):
+    return StepPlan("test", key, f"step {key}", {}, **fields)
+
+
+@pytest.fixture
+def lab(database):
+    return Lab(database)
+
+
+def test_migrations_give_the_declared_schema_and_can_run_again(database):
+    database.migrate()
+    with database.engine.connect() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), Base.metadata) == []
+
+
+def test_a_step_waits_for_its_inputs_and_the_job_for_its_steps(lab):
+    lab.submit("job", "a", "b", step("c", inputs=["a", "b"]))
+    assert lab.reconcile() == ["a", "b"]
+    lab.succeed(lab.claim("a"))
+    assert lab.reconcile() == []
+    lab.succeed(lab.claim("b"))
+    assert lab.reconcile() == ["c"]
+    assert lab.job("job").state == "running"
+    lab.succeed(lab.claim("c"))
+    lab.reconcile()
+    assert lab.job("job").state == "succeeded"
+
+
+def test_racing_reconcilers_release_once_and_racing_workers_claim_once(lab):
+    lab.submit("job", "a")
+    url = lab.database.engine.url.render_as_string()
+    rivals = [Lab(Database(url)) for _ in range(8)]
+    with ThreadPoolExecutor(8) as pool:
+        assert sorted(pool.map(Lab.reconcile, rivals)) == [[]] * 7 + [["a"]]
+        assert sum(map(bool, pool.map(lambda rival: rival.claim("a"), rivals))) == 1
+    for rival in rivals:
+        rival.database.engine.dispose()
+
+
+def test_a_lost_message_is_sent_again(lab):
+    lab.submit("job", "a")
+    assert (lab.reconcile(), lab.reconcile()) == (["a"], [])
+    with lab.database.write() as session:
+        step_with_key(session, "default", "a").sent_at -= 11
+    assert lab.reconcile() == ["a"]
+
+
+def test_a_worker_that_outslept_its_lease_cannot_commit(lab):
+    lab.submit("job", "a")
+    lab.reconcile()
+    frozen = lab.claim("a", lease_seconds=-1)
+    assert lab.reconcile() == ["a"]
+    successor = lab.claim("a")
+    with pytest.raises(leases.LeaseLostError):
+        lab.succeed(frozen, by="frozen")
+    lab.succeed(successor, by="successor")
+    assert lab.step("a").result == {"by": "successor"}
+
+
+def test_a_renewed_lease_stays(lab):
+    lab.submit("job", "a")
+    lab.reconcile()
+    lease = lab.claim("a", lease_seconds=-1)
+    with lab.database.write() as session:
+        leases.renew(session, lease, 60, progress=0.5)
+    assert (lab.reconcile(), lab.step("a").progress) == ([], 0.5)
+
+
+def test_a_step_that_always_dies_fails_its_job_and_a_new_job_tries_afresh(lab):
+    steps = ["a", step("b", inputs=["a"])]
+    lab.submit("job", *steps)
+    for _ in range(3):
+        assert lab.reconcile() == ["a"]
+        lab.claim("a", lease_seconds=-1)
+    assert lab.reconcile() == []
+    assert (lab.job("job").error["step"], lab.step("b").state) == ("step a", "cancelled")
+    lab.submit("again", *steps)
+    assert (lab.reconcile(), lab.job("job").state) == (["a"], "failed")
+
+
+def test_a_shared_step_lives_until_both_jobs_let_go(lab):
+    lab.submit("first", "shared", "own")
+    lab.submit("second", "shared")
+    assert sorted(lab.reconcile()) == ["own", "shared"]
+    lab.claim("shared")
+    lab.cancel("first")
+    assert (lab.step("shared").state, lab.step("own").state) == ("running", "cancelled")
+    lab.cancel("second")
+    assert lab.step("shared").state == "cancelled"
+
+
+def test_a_late_small_job_goes_before_the_rest_of_a_long_one(lab):
+    lab.submit("long", *(f"long{n}" for n in range(20)))
+    assert lab.reconcile() == ["long0", "long1"]
+    lab.submit("small", "small")
+    lab.claim("long0")
+    assert lab.reconcile() == ["small"]
+
+
+def test_a_job_keeps_to_its_share_of_the_workers(lab):
+    lab.submit("job", "a", "b")
+    assert lab.reconcile(steps_per_job=1) == ["a"]
+    lab.claim("a")
+    assert lab.reconcile(steps_per_job=1) == []
+
+
+def test_projects_share_no_steps(lab):
+    lab.submit("ours", "a")
+    lab.reconcile()
+    lab.succeed(lab.claim("a"))
+    lab.submit("theirs", "a", project="other")
+    assert (lab.reconcile(), lab.job("theirs").state) == (["a"], "running")
+
+
+def test_the_cache_evicts_the_oldest_entries_that_nothing_holds(lab, tmp_path):
+    settings = Settings(store_url=tmp_path.as_uri(), cache_bytes=250)
+    store = Store(settings.store_url, "default")
+    store.put("results/kept", b"x" * 1000)
+    lab.submit("job", "maker", step("reader", inputs=["maker"], holds=["cache/0"]))
+    lab.reconcile()
+    lease = lab.claim("maker")
+    for number in range(4):
+        with lab.database.write() as session:
+            cache.hold(session, session.get(Step, lease.step_id), {f"cache/{number}": 100})
+        store.put(f"cache/{number}/part", b"x" * 100)
+    cache.evict(lab.database, settings)
+    assert len(store.sizes("cache")) == 4
+    lab.succeed(lease)
+    cache.evict(lab.database, settings)
+    assert sorted(store.sizes("cache")) == ["cache/0/part", "cache/3/part"]
+    assert store.size("results/kept") == 1000
+
+
+def test_a_table_is_its_steps_rows_in_order_at_full_precision(lab):
+    lab.submit("job", "a", "b")
+    many = [[n, n / 7] for n in range(12_000)]
+    with lab.database.write() as session:
+        a, b = session.scalars(select(Step).order_by(Step.key))
+        save_table(session, b, "t", Table(["note", "n"], [["é", -1]]))
+        save_table(session, a, "t", Table(["n", "x"], many))
+    with lab.database.read() as session:
+        parts = table_parts(session, "job")["t"]
+        assert columns_of(parts) == ["n", "x", "note"]
+        expected = [*([*row, None] for row in many), [-1, None, "é"]]
+        assert list(rows_of(session, parts)) == expected
+        assert list(rows_of(session, parts, 7_001)) == expected[7_001:]

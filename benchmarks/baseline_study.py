@@ -91,13 +91,13 @@ def run_study(
         images = views(name, slice(CHOSEN, None), CLASSIFICATION_AZIMUTHS)
         invariant, _ = baseline_statistics.unit_types(respond(images, selective[name]), 0.05)
         findings.n_invariant[name] = int(invariant.sum())
-        own, target = np.isin(units, selective[name]), classes.index(name)
+        own, place = np.isin(units, selective[name]), classes.index(name)
         seen, unseen = (np.stack([r[c][..., own] for c in classes]) for r in (tuning, held_out))
         pixels = np.stack([correlations[name][other] for other in classes])
         for extents, p in (
-            (findings.extent, baseline_statistics.population_p(seen, target)),
-            (findings.held_out_extent, baseline_statistics.population_p(seen, target, unseen)),
-            (findings.pixel_extent, baseline_statistics.pixel_p(pixels, target)),
+            (findings.extent, baseline_statistics.population_p(seen, place)),
+            (findings.held_out_extent, baseline_statistics.population_p(seen, place, unseen)),
+            (findings.pixel_extent, baseline_statistics.pixel_p(pixels, place)),
         ):
             extents[name] = baseline_statistics.extent(p, STEP, 0.05)
     return findings

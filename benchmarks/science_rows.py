@@ -35,8 +35,8 @@ from invarlab_core.shards import SHARD_IMAGES, empty_shard, shard_keys, write_sh
 from invarlab_core.specs.stimuli import Recipe
 from invarlab_core.store import Store
 from invarlab_features.engine import Engine, Model, Readout
-from invarlab_proto.features.v1 import features_pb2, features_pb2_grpc
-from invarlab_proto.rpc import calling
+from invarlab_proto.features.v1 import features_pb2
+from invarlab_proto.models import calling_features
 from invarlab_renderer.mesh import Mesh
 from invarlab_renderer.stimuli.raster import shaded_view
 
@@ -179,8 +179,7 @@ def _selectivity_images(folder: Path) -> Array:
 def _respond(settings: Settings, keys: list[str]) -> tuple[str, list[Array]]:
     """The device, and all of relu5, as a worker would get them."""
     model = features_pb2.Model(name="alexnet_caffe", weights="random", seed=0)
-    with calling("feature service", settings.features_address, settings) as (channel, options):
-        features = features_pb2_grpc.FeaturesStub(channel)
+    with calling_features(settings) as (features, options):
         described = features.DescribeModel(
             features_pb2.DescribeModelRequest(model=model), **options
         )

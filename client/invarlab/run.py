@@ -3,6 +3,7 @@
 import json
 import tempfile
 from pathlib import Path
+from urllib.parse import quote
 
 from invarlab.client import Client, Json
 from invarlab.connect import connect
@@ -47,13 +48,13 @@ def _download(client: Client, summary: Json, out: Path) -> None:
     with tempfile.TemporaryDirectory(prefix=".download-", dir=out) as folder:
         staging = Path(folder)
         for name, source in sources.items():
-            client.download(f"{study}/{source}", _inside(staging, name))
+            client.download(f"{study}/{quote(source)}", _inside(staging, name))
         text = json.dumps(summary | {"files": list(sources)}, indent=2, ensure_ascii=False)
         (staging / "summary.json").write_text(text + "\n", encoding="utf-8")
         for name in _files_of_last_run(out):
             _inside(out, name).unlink(missing_ok=True)
         for name in [*sources, "summary.json"]:
-            (out / name).parent.mkdir(exist_ok=True)
+            (out / name).parent.mkdir(parents=True, exist_ok=True)
             (staging / name).replace(out / name)
 
 

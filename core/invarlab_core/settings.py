@@ -30,6 +30,7 @@ class Limits(BaseSettings):
     max_faces: PositiveInt = 10_000_000
     max_pixels: PositiveInt = 80_000_000
     max_images: PositiveInt = 1_000_000
+    max_clustered_images: PositiveInt = 8_000
     max_networks: PositiveInt = 1_000
     max_response_bytes: PositiveInt = 64 * GIB
     max_spec_bytes: PositiveInt = 1 << 20

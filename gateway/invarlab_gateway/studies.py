@@ -15,7 +15,7 @@ from invarlab_gateway.jobs.routes import IdempotencyKey, accepted, job_router
 from invarlab_gateway.jobs.service import submit
 from invarlab_gateway.jobs.views import JobStatus
 from invarlab_gateway.uploads import require_upload
-from invarlab_proto.models import describe_networks, layer_shapes
+from invarlab_proto.models import describe_networks, layers_of
 
 router = job_router(JobKind.STUDY, "studies")
 add_result_routes(router, JobKind.STUDY)
@@ -35,9 +35,9 @@ def create_study(
     design = collection.summary and fit_study(spec, collection.summary, caller.settings)
     for model in spec.models:
         (network,) = describe_networks(model, model.seeds[:1], caller.settings, wait_seconds=10)
-        check_layers(spec, layer_shapes(network), network.input_size)
+        check_layers(spec, layers_of(network), network.input_size)
         if design:
-            check_response_bytes(design, layer_shapes(network), caller.settings)
+            check_response_bytes(design, layers_of(network), caller.settings)
     steps = partial(collection.then_plan, "plan_unit_study", spec)
     return accepted(submit(caller, JobKind.STUDY, spec, idempotency_key, steps), request, response)
 

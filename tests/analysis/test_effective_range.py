@@ -120,5 +120,5 @@ def test_summaries_across_networks():
     assert (summary.n, summary.mean) == (3, 6)
     assert (summary.ci_low, summary.ci_high) == pytest.approx(tuple(interval))
     assert np.isnan(estimate(np.array([4.0])).sd)
-    assert sign_test(np.array([105, 105, 105, 105, 75, np.nan]), 75) == pytest.approx(2 / 16)
-    assert np.isnan(sign_test(np.array([np.nan]), 75))
+    assert sign_test(np.array([105, 105, 105, 105, 75, np.nan]), 75).p == pytest.approx(2 / 16)
+    assert np.isnan(sign_test(np.array([np.nan]), 75).p)

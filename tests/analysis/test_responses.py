@@ -1,5 +1,3 @@
-import tempfile
-
 import numpy as np
 import pytest
 
@@ -7,22 +5,30 @@ from invarlab_analysis.studies import responses
 from invarlab_analysis.tables import Tables
 
 
+@pytest.mark.parametrize("kept", [False, True])
 @pytest.mark.parametrize("n_units", [0, 1, 40, 101])
-def test_written_by_image_and_read_by_unit(store, monkeypatch, n_units):
+def test_written_by_image_and_read_by_unit(store, monkeypatch, n_units, kept):
     monkeypatch.setattr(responses, "BLOCK_VALUES", 1000)
     values = np.random.default_rng(0).random((50, n_units), np.float32)
     matrix = responses.ResponseMatrix(store, "cache/a", *values.shape)
-    assert matrix.is_stored == (n_units == 0)
-    with tempfile.TemporaryFile() as scratch:
-        for start in range(0, 50, 7):
-            matrix.spill(scratch, start, values[start : start + 7])
-        matrix.keep(scratch)
-    assert matrix.is_stored
+    assert matrix.is_at_hand == (n_units == 0)
+    matrix.begin(None)
+    for start in range(0, 50, 7):
+        matrix.spill(start, values[start : start + 7])
+    if kept:
+        matrix.keep()
+        matrix = responses.ResponseMatrix(store, "cache/a", *values.shape)
+    assert matrix.is_at_hand
     blocks = list(matrix.blocks())
     assert max(block.size for _, block in blocks) <= 1000
     np.testing.assert_array_equal(np.hstack([block for _, block in blocks]), values)
     for units, block in blocks:
         np.testing.assert_array_equal(block, values[:, units])
+    if n_units:
+        np.testing.assert_array_equal(matrix.columns(slice(0, 1)), values[:, :1])
+    if n_units > 30:
+        np.testing.assert_array_equal(matrix.columns(slice(15, 37)), values[:, 15:37])
+    matrix.close()
 
 
 def test_tables_hold_plain_values_with_nan_as_missing():

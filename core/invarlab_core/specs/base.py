@@ -5,7 +5,14 @@ from collections import Counter
 from collections.abc import Hashable
 from typing import Annotated, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+)
 
 Item = TypeVar("Item", bound=Hashable)
 
@@ -24,6 +31,9 @@ def _no_repeats(items: list[Item]) -> list[Item]:
 
 
 Distinct = Annotated[list[Item], Field(min_length=1), AfterValidator(_no_repeats)]
+OneOrMore = Annotated[
+    Distinct[Item], BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+]
 Seed = Annotated[int, Field(ge=0, lt=1 << 31, strict=True)]
 Sha256 = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 # macOS spells the accents of file names in another way than editors do.

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from invarlab_core.specs.base import Distinct, Name, Seed, Sha256, Spec
+from invarlab_core.specs.base import Distinct, Name, OneOrMore, Seed, Sha256, Spec
 
 Azimuth = Annotated[float, Field(ge=-180, le=180)]
 GreySd = Annotated[float, Field(gt=0, le=255)]
@@ -65,7 +65,9 @@ class Recipe(Spec):
 
 
 class RandomAzimuth(Spec):
-    within: float = Field(ge=0, le=180, description="One uniform draw in +-within per identity")
+    within: OneOrMore[Annotated[float, Field(ge=0, le=180)]] = Field(
+        description="Per identity, one uniform draw in +-within for each value"
+    )
 
 
 class StimulusDesign(Spec):
@@ -83,9 +85,17 @@ class StimulusDesign(Spec):
     seed: Seed = 0
 
     @property
+    def level_column(self) -> str:
+        """The manifest's column that tells an identity's views apart."""
+        return "azimuth" if isinstance(self.azimuths, list) else "within"
+
+    @property
+    def levels(self) -> list[float]:
+        return self.azimuths if isinstance(self.azimuths, list) else self.azimuths.within
+
+    @property
     def n_images(self) -> int:
-        views = len(self.azimuths) if isinstance(self.azimuths, list) else 1
-        return len(self.classes) * self.n_identities * views * (1 + self.scrambled)
+        return len(self.classes) * self.n_identities * len(self.levels) * (1 + self.scrambled)
 
 
 class StimulusSetSpec(StimulusDesign):

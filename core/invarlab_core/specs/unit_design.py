@@ -1,7 +1,6 @@
 """Fitting a unit study to a collection: its classes, its stimulus sets, and whether it can run."""
 
 import math
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
@@ -16,6 +15,20 @@ PUBLISHED_TARGETS = ["toilet", "sofa", "monitor"]
 
 
 @dataclass(frozen=True)
+class Layer:
+    shape: tuple[int, ...]
+    source: str | None
+    """The layer of which it is directly a convolution, if any."""
+
+    @property
+    def n_units(self) -> int:
+        return math.prod(self.shape)
+
+
+Layers = dict[str, Layer]
+
+
+@dataclass(frozen=True)
 class UnitDesign:
     """A spec with nothing left open. Classes keep the collection's order."""
 
@@ -27,7 +40,38 @@ class UnitDesign:
     def analyses(self) -> list[AnalysisName]:
         """Those asked for and those that they build on, in the order in which they run."""
         wanted = {"selectivity", *self.spec.analyses}
+        if wanted & {"preferred_features", "connectivity", "hierarchy", "detection"}:
+            wanted.add("unit_types")
         return [name for name in get_args(AnalysisName) if name in wanted]
+
+    @property
+    def feature_targets(self) -> list[str]:
+        return self.spec.preferred_features.targets or self.targets
+
+    @property
+    def distractors_per_class(self) -> int:
+        """Enough of every other class to fill a target's other images."""
+        detection = self.spec.detection
+        return math.ceil((detection.identities - detection.scrambled) / (len(self.classes) - 1))
+
+    def traced_layers(self, layers: Layers) -> list[str]:
+        """The layers whose inputs `connectivity` follows, in the model's order."""
+        traced: set[str] = set()
+        frontier = set(self.spec.layers) if "connectivity" in self.analyses else set()
+        for _ in range(min(self.spec.connectivity.depth, len(layers))):
+            traced |= frontier
+            frontier = {source for name in frontier if (source := layers[name].source)}
+        return [name for name in layers if name in traced]
+
+    def hierarchy_layers(self, layers: Layers) -> list[str]:
+        wanted = (self.spec.hierarchy.layers or layers) if "hierarchy" in self.analyses else ()
+        return [name for name in layers if name in wanted]
+
+    def classified_layers(self, layers: Layers) -> list[str]:
+        """Every layer whose selective units some analysis needs, in the model's order."""
+        sources = [layers[name].source for name in self.traced_layers(layers)]
+        wanted = {*self.spec.layers, *self.hierarchy_layers(layers), *sources}
+        return [name for name in layers if name in wanted]
 
     def stimulus_sets(self, seed: int) -> dict[str, StimulusDesign]:
         spec, chosen = self.spec, self.spec.selectivity.identities
@@ -38,6 +82,7 @@ class UnitDesign:
             first: int,
             count: int,
             azimuths: list[float] | RandomAzimuth,
+            scrambled: bool = False,
         ) -> StimulusDesign:
             return StimulusDesign(
                 name=name,
@@ -45,14 +90,14 @@ class UnitDesign:
                 first_identity=first,
                 n_identities=count,
                 azimuths=azimuths,
-                # For every class, so that a class's count does not depend on `targets`.
-                scrambled=name == "selectivity",
+                scrambled=scrambled,
                 recipe=spec.stimuli.recipe,
                 seed=seed,
             )
 
-        near_front = RandomAzimuth(within=spec.selectivity.azimuth_within)
-        sets = [views("selectivity", self.classes, 1, chosen, near_front)]
+        near_front = RandomAzimuth(within=[spec.selectivity.azimuth_within])
+        # Every class has its scrambled twin, so that its count does not depend on `targets`.
+        sets = [views("selectivity", self.classes, 1, chosen, near_front, scrambled=True)]
         if "unit_types" in self.analyses:
             count, azimuths = spec.unit_types.identities, sorted(spec.unit_types.azimuths)
             sets.append(views("classification", self.targets, chosen + 1, count, azimuths))
@@ -61,6 +106,12 @@ class UnitDesign:
             sets.append(views("tuning", self.classes, 1, chosen, azimuths))
             if count := spec.effective_range.held_out_identities:
                 sets.append(views("held_out", self.classes, chosen + 1, count, azimuths))
+        if "detection" in self.analyses:
+            first, detection = chosen + spec.unit_types.identities + 1, spec.detection
+            ranges = RandomAzimuth(within=[width / 2 for width in sorted(detection.ranges)])
+            count, twins = max(self.distractors_per_class, detection.scrambled), detection.scrambled
+            sets.append(views("detection", self.targets, first, detection.identities, ranges))
+            sets.append(views("distractors", self.classes, first, count, ranges, twins > 0))
         return {design.name: design for design in sets}
 
 
@@ -69,6 +120,8 @@ _SETTINGS_THAT_SIZE = {
     "tuning": "selectivity.identities",
     "classification": "selectivity.identities or unit_types.identities",
     "held_out": "selectivity.identities or effective_range.held_out_identities",
+    "detection": "selectivity.identities, unit_types.identities or detection.identities",
+    "distractors": "selectivity.identities, unit_types.identities or detection.identities",
 }
 
 
@@ -85,6 +138,14 @@ def fit_study(spec: UnitStudySpec, collection: CollectionSummary, limits: Limits
         spec, classes, spec.targets or (PUBLISHED_TARGETS if published else classes)
     )
 
+    only = spec.preferred_features.targets or []
+    require_known(only, design.targets, "target", "preferred_features.targets")
+    n_points = len(classes) * spec.selectivity.identities
+    if "clustering" in design.analyses:
+        require_within(n_points, "images in one embedding", limits, "max_clustered_images")
+        if spec.clustering.perplexity >= n_points:
+            raise InputError(f"It must be below the {n_points} images.", "clustering.perplexity")
+
     sets = design.stimulus_sets(seed=0).values()
     for stimuli in sorted(sets, key=lambda each: -(each.first_identity + each.n_identities)):
         require_identities(stimuli, collection, _SETTINGS_THAT_SIZE[stimuli.name])
@@ -96,16 +157,15 @@ def fit_study(spec: UnitStudySpec, collection: CollectionSummary, limits: Limits
     return design
 
 
-def check_layers(spec: UnitStudySpec, shapes: Mapping[str, Sequence[int]], size: int) -> None:
+def check_layers(spec: UnitStudySpec, layers: Layers, size: int) -> None:
     """Check the spec against a model's layers and input size."""
-    require_known(spec.layers, list(shapes), "layer", "layers")
+    require_known(spec.layers, list(layers), "layer", "layers")
+    require_known(spec.hierarchy.layers or [], list(layers), "layer", "hierarchy.layers")
     if spec.stimuli.size != size:
         raise InputError(f"The model takes images of {size} x {size} pixels.", "stimuli.size")
 
 
-def check_response_bytes(
-    design: UnitDesign, shapes: Mapping[str, Sequence[int]], limits: Limits
-) -> None:
-    n_units = sum(math.prod(shapes[layer]) for layer in design.spec.layers)
+def check_response_bytes(design: UnitDesign, layers: Layers, limits: Limits) -> None:
+    n_units = sum(layers[name].n_units for name in design.classified_layers(layers))
     n_bytes = 4 * n_units * design.stimulus_sets(seed=0)["selectivity"].n_images
     require_within(n_bytes, "bytes of responses per network", limits, "max_response_bytes")

@@ -4,18 +4,24 @@ import math
 from statistics import NormalDist
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from invarlab_core.specs.base import Distinct, Name, Seed, Spec
+from invarlab_core.specs.base import Distinct, Name, OneOrMore, Seed, Spec
 from invarlab_core.specs.stimuli import Azimuth, Recipe
 
 Alpha = Annotated[float, Field(gt=0, lt=1)]
 Identities = Annotated[int, Field(ge=2, le=1_000_000, strict=True)]
-AnalysisName = Literal["selectivity", "unit_types", "effective_range"]
-
-
-def _as_list(value: object) -> object:
-    return value if isinstance(value, list) else [value]
+AnalysisName = Literal[
+    "selectivity",
+    "clustering",
+    "unit_types",
+    "effective_range",
+    "preferred_features",
+    "connectivity",
+    "hierarchy",
+    "detection",
+]
+Range = Annotated[float, Field(ge=0, le=360)]
 
 
 def _require_reachable(n: int, alpha: float, tails: int, setting: str) -> None:
@@ -35,9 +41,9 @@ class ModelSpec(Spec):
 
 
 class Stimuli(Recipe):
-    seed: Annotated[
-        Distinct[Seed], BeforeValidator(_as_list, json_schema_input_type=Seed | list[Seed])
-    ] = Field([0], description="With several, every network sees the stimuli of each")
+    seed: OneOrMore[Seed] = Field(
+        [0], description="With several, every network sees the stimuli of each"
+    )
 
     @property
     def recipe(self) -> Recipe:
@@ -84,6 +90,66 @@ class EffectiveRange(Spec):
         return [round(self.step * level, 6) for level in range(-steps, steps + 1)]
 
 
+class Clustering(Spec):
+    perplexity: float = Field(50, ge=2)
+
+
+class Probes(Spec):
+    """+-amplitude exp(-d^2 / (2 sd^2)), 0 beyond the radius, at grid x grid centres, in pixels."""
+
+    amplitude: float = Field(76.5, gt=0, le=255)
+    sd: float = Field(5, ge=0.1)
+    radius: float = Field(16, ge=1, le=1024)
+    grid: int = Field(50, ge=2, le=256)
+    first: float = Field(5, ge=0)
+    last: float = Field(221, ge=0)
+
+
+class PreferredFeatures(Spec):
+    azimuths: tuple[Azimuth, Azimuth, Azimuth] = Field(
+        (-60, 0, 60), description="Of the three specific groups"
+    )
+    iterations: int = Field(100, ge=1, le=10_000)
+    gain: float = Field(10, gt=0)
+    start: float = Field(127.5, ge=0, le=255)
+    probes: Probes = Probes()
+    mix_steps: int = Field(20, ge=1, le=200, description="Weights are multiples of 1 / mix_steps")
+    blur: float = Field(3, gt=0, le=100, description="The s.d. in pixels, for the smoothed mix")
+    per_network: bool = Field(False, description="An image for each network, not one for all")
+    networks: int | None = Field(None, ge=1, description="Use only the first so many seeds")
+    targets: Distinct[Name] | None = Field(None, description="Use only these of the targets")
+
+
+class Connectivity(Spec):
+    depth: int = Field(2, ge=1, description="How many convolutions to trace back")
+
+
+class Hierarchy(Spec):
+    layers: Distinct[Name] | None = Field(None, description="By default all of the model's")
+
+
+class Detection(Spec):
+    identities: Identities = Field(60, description="Of the target, and as many other images")
+    train: Identities = Field(40, description="Of each; the rest are the test set")
+    scrambled: int = Field(4, ge=0, description="How many of the other images are scrambled")
+    ranges: Distinct[Range] = [0, 30, 60, 90, 120, 150, 180]
+    varied_range: Range = Field(120, description="Where both trainings are tested")
+    repeats: int = Field(50, ge=1, le=10_000)
+    c: float = Field(1, gt=0, description="The SVM's penalty")
+    flat_p: Alpha = Field(0.9, description="Above it a unit's best and worst class count as alike")
+    responsive_share: float = Field(0.1, gt=0, le=1, description="Of the selectivity images")
+
+    @model_validator(mode="after")
+    def _can_be_split(self) -> Self:
+        if not {0, self.varied_range} <= set(self.ranges) or self.varied_range == 0:
+            raise ValueError("ranges must include 0 and varied_range, which must not be 0")
+        if self.scrambled >= self.identities:
+            raise ValueError("scrambled must be less than identities")
+        if self.train >= self.identities:
+            raise ValueError("train must be less than identities, to leave a test set")
+        return self
+
+
 class UnitStudySpec(Spec):
     kind: Literal["unit_invariance"]
     name: Name | None = None
@@ -99,6 +165,11 @@ class UnitStudySpec(Spec):
     selectivity: Selectivity = Selectivity()
     unit_types: UnitTypes = UnitTypes()
     effective_range: EffectiveRange = EffectiveRange()
+    clustering: Clustering = Clustering()
+    preferred_features: PreferredFeatures = PreferredFeatures()
+    connectivity: Connectivity = Connectivity()
+    hierarchy: Hierarchy = Hierarchy()
+    detection: Detection = Detection()
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -108,4 +179,12 @@ class UnitStudySpec(Spec):
         if "effective_range" in self.analyses:
             identities, alpha = self.selectivity.identities, self.effective_range.alpha
             _require_reachable(identities, alpha, 1, "selectivity.identities")
+        if "detection" in self.analyses and 0 not in self.unit_types.azimuths:
+            raise ValueError("detection needs 0 among unit_types.azimuths")
+        if "preferred_features" in self.analyses:
+            features = self.preferred_features
+            if len(set(features.azimuths) & set(self.unit_types.azimuths)) < 3:
+                raise ValueError("preferred_features.azimuths must be three of unit_types.azimuths")
+            if not features.probes.first < features.probes.last < self.stimuli.size:
+                raise ValueError("preferred_features.probes needs first < last < stimuli.size")
         return self

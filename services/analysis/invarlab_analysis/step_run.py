@@ -4,10 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from threading import Event
 
+from sqlalchemy import select
+
 from invarlab_analysis.tables import Tables
 from invarlab_core import cache
 from invarlab_core.db.database import Database
-from invarlab_core.db.schema import Artifact, Json, Step
+from invarlab_core.db.schema import Artifact, Json, Step, StepInput
 from invarlab_core.jobs.graph import StepPlan, step_with_key
 from invarlab_core.jobs.leases import Lease, LeaseLostError, held_step
 from invarlab_core.results import Table, step_table
@@ -60,8 +62,12 @@ class StepRun:
                 if table := step_table(session, step_with_key(session, self.project, key), name):
                     yield table
 
-    def artifact_of(self, key: str, name: str) -> bytes:
+    def artifact(self, name: str) -> bytes | None:
+        """The artifact of that name from one of this step's inputs."""
+        of_inputs = select(Artifact.store_key).join(
+            StepInput, StepInput.input_id == Artifact.step_id
+        )
         with self._database.read() as session:
-            step = step_with_key(session, self.project, key)
-            store_key = session.get_one(Artifact, (step.id, name)).store_key
-        return bytes(self.store.get(store_key))
+            wanted = of_inputs.where(StepInput.step_id == self.lease.step_id, Artifact.name == name)
+            store_key = session.scalar(wanted)
+        return bytes(self.store.get(store_key)) if store_key else None

@@ -1,18 +1,20 @@
 """The gRPC face of the engine."""
 
+import math
 from collections import deque
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import asdict
+from dataclasses import asdict, fields
 
 import grpc
 import numpy as np
 from numpy.typing import NDArray
 
+from invarlab_core.errors import InputError
 from invarlab_core.settings import Settings
 from invarlab_core.shards import read_shard
 from invarlab_core.store import Store
-from invarlab_features.engine import Engine, Model, Readout
+from invarlab_features.engine import Engine, Model, Probes, Readout
 from invarlab_proto.features.v1 import features_pb2, features_pb2_grpc
 from invarlab_proto.rpc import CHUNK_BYTES, answering
 
@@ -29,7 +31,9 @@ class Features(features_pb2_grpc.FeaturesServicer):
             model = _model(request.model)
             return features_pb2.ModelDescription(
                 layers=[
-                    features_pb2.Layer(name=layer.name, shape=layer.shape)
+                    features_pb2.Layer(
+                        name=layer.name, shape=layer.shape, source=self._source(model, layer.name)
+                    )
                     for layer in self._engine.layers(model.name)
                 ],
                 input_size=self._engine.input_size(model.name),
@@ -41,13 +45,7 @@ class Features(features_pb2_grpc.FeaturesServicer):
         self, request: features_pb2.RespondRequest, context: grpc.ServicerContext
     ) -> Iterator[features_pb2.Responses]:
         with answering(context, self._settings):
-            backend = request.runtime.backend
-            if (runtime := self._runtime(backend)) != request.runtime:
-                context.abort(
-                    grpc.StatusCode.FAILED_PRECONDITION,
-                    f"The study began on {_words(request.runtime)}, but this service has "
-                    f"{_words(runtime)}. Submit the study again.",
-                )
+            backend = self._same_backend(request.runtime, context)
             store = Store(self._settings.store_url, request.project)
             unanswered = deque[str]()
 
@@ -63,7 +61,54 @@ class Features(features_pb2_grpc.FeaturesServicer):
                 for arrays in batches:
                     ids = [unanswered.popleft() for _ in arrays[0]]
                     for place, array in enumerate(arrays):
-                        yield from _chunks(place, ids, array)
+                        for part, chunk in enumerate(_chunks(array)):
+                            rows = () if part else ids
+                            yield features_pb2.Responses(readout=place, ids=rows, chunk=chunk)
+
+    def GetConvolution(
+        self, request: features_pb2.GetConvolutionRequest, context: grpc.ServicerContext
+    ) -> Iterator[features_pb2.Convolution]:
+        with answering(context, self._settings):
+            found = self._engine.convolution(_model(request.model), request.layer)
+            if found is None:
+                raise InputError(f"{request.layer} is not directly a convolution of another layer.")
+            for chunk in _chunks(found.kernel):
+                yield features_pb2.Convolution(
+                    kernel_shape=found.kernel.shape,
+                    stride=found.stride,
+                    padding=found.padding,
+                    groups=found.groups,
+                    chunk=chunk,
+                )
+
+    def RefineImage(
+        self, request: features_pb2.RefineImageRequest, context: grpc.ServicerContext
+    ) -> features_pb2.RefinedImage:
+        with answering(context, self._settings):
+            pixels, spots = np.frombuffer(request.image, "<f8"), request.probes
+            refined = self._engine.refine(
+                [(_model(each.model), _indices(each.units)) for each in request.members],
+                self._same_backend(request.runtime, context),
+                request.layer,
+                pixels.reshape(math.isqrt(len(pixels)), -1),
+                Probes(**{field.name: getattr(spots, field.name) for field in fields(Probes)}),
+                request.gain,
+            )
+            image = refined.image.astype("<f8").tobytes()
+            return features_pb2.RefinedImage(image=image, mean_response=refined.mean_response)
+
+    def _same_backend(self, asked: features_pb2.Runtime, context: grpc.ServicerContext) -> str:
+        if (own := self._runtime(asked.backend)) != asked:
+            context.abort(
+                grpc.StatusCode.FAILED_PRECONDITION,
+                f"The study began on {_words(asked)}, but this service has {_words(own)}. "
+                "Submit the study again.",
+            )
+        return asked.backend
+
+    def _source(self, model: Model, layer: str) -> str:
+        convolution = self._engine.convolution(model, layer)
+        return convolution.source if convolution else ""
 
     def _runtime(self, backend: str) -> features_pb2.Runtime:
         return features_pb2.Runtime(**asdict(self._engine.runtime(backend)))
@@ -73,8 +118,12 @@ def _model(message: features_pb2.Model) -> Model:
     return Model(message.name, message.weights, message.seed)
 
 
+def _indices(units: features_pb2.Units) -> NDArray[np.int64]:
+    return np.array(units.indices, np.int64)
+
+
 def _readout(message: features_pb2.Readout) -> Readout:
-    units = np.array(message.units.indices, np.int64) if message.HasField("units") else None
+    units = _indices(message.units) if message.HasField("units") else None
     return Readout(message.layer, units)
 
 
@@ -82,10 +131,7 @@ def _words(runtime: features_pb2.Runtime) -> str:
     return f"{runtime.library_version} on {runtime.device_name} (engine {runtime.engine_version})"
 
 
-def _chunks(
-    readout: int, ids: list[str], array: NDArray[np.float32]
-) -> Iterator[features_pb2.Responses]:
+def _chunks(array: NDArray[np.float32]) -> Iterator[bytes]:
     data = np.ascontiguousarray(array, "<f4").reshape(-1).view(np.uint8)
     for start in range(0, max(len(data), 1), CHUNK_BYTES):
-        chunk = data[start : start + CHUNK_BYTES].tobytes()
-        yield features_pb2.Responses(readout=readout, ids=() if start else ids, chunk=chunk)
+        yield data[start : start + CHUNK_BYTES].tobytes()

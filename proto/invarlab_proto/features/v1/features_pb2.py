@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n)invarlab_proto/features/v1/features.proto\x12\x14invarlab.features.v1\"4\n\x05Model\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07weights\x18\x02 \x01(\t\x12\x0c\n\x04seed\x18\x03 \x01(\x03\"$\n\x05Layer\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05shape\x18\x02 \x03(\x03\"\x83\x01\n\x07Runtime\x12\x0f\n\x07\x62\x61\x63kend\x18\x01 \x01(\t\x12\x0e\n\x06\x64\x65vice\x18\x02 \x01(\t\x12\x13\n\x0b\x64\x65vice_name\x18\x03 \x01(\t\x12\x11\n\tprecision\x18\x04 \x01(\t\x12\x17\n\x0flibrary_version\x18\x05 \x01(\t\x12\x16\n\x0e\x65ngine_version\x18\x06 \x01(\x05\"S\n\x14\x44\x65scribeModelRequest\x12*\n\x05model\x18\x01 \x01(\x0b\x32\x1b.invarlab.features.v1.Model\x12\x0f\n\x07\x62\x61\x63kend\x18\x02 \x01(\t\"\x99\x01\n\x10ModelDescription\x12+\n\x06layers\x18\x01 \x03(\x0b\x32\x1b.invarlab.features.v1.Layer\x12\x12\n\ninput_size\x18\x02 \x01(\x05\x12\x14\n\x0cweights_hash\x18\x03 \x01(\t\x12.\n\x07runtime\x18\x04 \x01(\x0b\x32\x1d.invarlab.features.v1.Runtime\"\x18\n\x05Units\x12\x0f\n\x07indices\x18\x01 \x03(\x03\"S\n\x07Readout\x12\r\n\x05layer\x18\x01 \x01(\t\x12/\n\x05units\x18\x02 \x01(\x0b\x32\x1b.invarlab.features.v1.UnitsH\x00\x88\x01\x01\x42\x08\n\x06_units\"\xc2\x01\n\x0eRespondRequest\x12\x0f\n\x07project\x18\x01 \x01(\t\x12*\n\x05model\x18\x02 \x01(\x0b\x32\x1b.invarlab.features.v1.Model\x12.\n\x07runtime\x18\x03 \x01(\x0b\x32\x1d.invarlab.features.v1.Runtime\x12\x12\n\nshard_keys\x18\x04 \x03(\t\x12/\n\x08readouts\x18\x05 \x03(\x0b\x32\x1d.invarlab.features.v1.Readout\"8\n\tResponses\x12\x0f\n\x07readout\x18\x01 \x01(\x05\x12\x0b\n\x03ids\x18\x02 \x03(\t\x12\r\n\x05\x63hunk\x18\x03 \x01(\x0c\x32\xc3\x01\n\x08\x46\x65\x61tures\x12\x63\n\rDescribeModel\x12*.invarlab.features.v1.DescribeModelRequest\x1a&.invarlab.features.v1.ModelDescription\x12R\n\x07Respond\x12$.invarlab.features.v1.RespondRequest\x1a\x1f.invarlab.features.v1.Responses0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n)invarlab_proto/features/v1/features.proto\x12\x14invarlab.features.v1\"4\n\x05Model\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07weights\x18\x02 \x01(\t\x12\x0c\n\x04seed\x18\x03 \x01(\x03\"4\n\x05Layer\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05shape\x18\x02 \x03(\x03\x12\x0e\n\x06source\x18\x03 \x01(\t\"\x83\x01\n\x07Runtime\x12\x0f\n\x07\x62\x61\x63kend\x18\x01 \x01(\t\x12\x0e\n\x06\x64\x65vice\x18\x02 \x01(\t\x12\x13\n\x0b\x64\x65vice_name\x18\x03 \x01(\t\x12\x11\n\tprecision\x18\x04 \x01(\t\x12\x17\n\x0flibrary_version\x18\x05 \x01(\t\x12\x16\n\x0e\x65ngine_version\x18\x06 \x01(\x05\"S\n\x14\x44\x65scribeModelRequest\x12*\n\x05model\x18\x01 \x01(\x0b\x32\x1b.invarlab.features.v1.Model\x12\x0f\n\x07\x62\x61\x63kend\x18\x02 \x01(\t\"\x99\x01\n\x10ModelDescription\x12+\n\x06layers\x18\x01 \x03(\x0b\x32\x1b.invarlab.features.v1.Layer\x12\x12\n\ninput_size\x18\x02 \x01(\x05\x12\x14\n\x0cweights_hash\x18\x03 \x01(\t\x12.\n\x07runtime\x18\x04 \x01(\x0b\x32\x1d.invarlab.features.v1.Runtime\"\x18\n\x05Units\x12\x0f\n\x07indices\x18\x01 \x03(\x03\"S\n\x07Readout\x12\r\n\x05layer\x18\x01 \x01(\t\x12/\n\x05units\x18\x02 \x01(\x0b\x32\x1b.invarlab.features.v1.UnitsH\x00\x88\x01\x01\x42\x08\n\x06_units\"\xc2\x01\n\x0eRespondRequest\x12\x0f\n\x07project\x18\x01 \x01(\t\x12*\n\x05model\x18\x02 \x01(\x0b\x32\x1b.invarlab.features.v1.Model\x12.\n\x07runtime\x18\x03 \x01(\x0b\x32\x1d.invarlab.features.v1.Runtime\x12\x12\n\nshard_keys\x18\x04 \x03(\t\x12/\n\x08readouts\x18\x05 \x03(\x0b\x32\x1d.invarlab.features.v1.Readout\"8\n\tResponses\x12\x0f\n\x07readout\x18\x01 \x01(\x05\x12\x0b\n\x03ids\x18\x02 \x03(\t\x12\r\n\x05\x63hunk\x18\x03 \x01(\x0c\"R\n\x15GetConvolutionRequest\x12*\n\x05model\x18\x01 \x01(\x0b\x32\x1b.invarlab.features.v1.Model\x12\r\n\x05layer\x18\x02 \x01(\t\"c\n\x0b\x43onvolution\x12\x14\n\x0ckernel_shape\x18\x01 \x03(\x03\x12\x0e\n\x06stride\x18\x02 \x01(\x05\x12\x0f\n\x07padding\x18\x03 \x01(\x05\x12\x0e\n\x06groups\x18\x04 \x01(\x05\x12\r\n\x05\x63hunk\x18\x05 \x01(\x0c\"b\n\x06Probes\x12\x11\n\tamplitude\x18\x01 \x01(\x01\x12\n\n\x02sd\x18\x02 \x01(\x01\x12\x0e\n\x06radius\x18\x03 \x01(\x01\x12\x0c\n\x04grid\x18\x04 \x01(\x05\x12\r\n\x05\x66irst\x18\x05 \x01(\x01\x12\x0c\n\x04last\x18\x06 \x01(\x01\"`\n\x06Member\x12*\n\x05model\x18\x01 \x01(\x0b\x32\x1b.invarlab.features.v1.Model\x12*\n\x05units\x18\x02 \x01(\x0b\x32\x1b.invarlab.features.v1.Units\"\xcd\x01\n\x12RefineImageRequest\x12-\n\x07members\x18\x01 \x03(\x0b\x32\x1c.invarlab.features.v1.Member\x12.\n\x07runtime\x18\x02 \x01(\x0b\x32\x1d.invarlab.features.v1.Runtime\x12\r\n\x05layer\x18\x03 \x01(\t\x12\r\n\x05image\x18\x04 \x01(\x0c\x12,\n\x06probes\x18\x05 \x01(\x0b\x32\x1c.invarlab.features.v1.Probes\x12\x0c\n\x04gain\x18\x06 \x01(\x01\"4\n\x0cRefinedImage\x12\r\n\x05image\x18\x01 \x01(\x0c\x12\x15\n\rmean_response\x18\x02 \x01(\x01\x32\x84\x03\n\x08\x46\x65\x61tures\x12\x63\n\rDescribeModel\x12*.invarlab.features.v1.DescribeModelRequest\x1a&.invarlab.features.v1.ModelDescription\x12R\n\x07Respond\x12$.invarlab.features.v1.RespondRequest\x1a\x1f.invarlab.features.v1.Responses0\x01\x12\x62\n\x0eGetConvolution\x12+.invarlab.features.v1.GetConvolutionRequest\x1a!.invarlab.features.v1.Convolution0\x01\x12[\n\x0bRefineImage\x12(.invarlab.features.v1.RefineImageRequest\x1a\".invarlab.features.v1.RefinedImageb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,21 +34,33 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_MODEL']._serialized_start=67
   _globals['_MODEL']._serialized_end=119
   _globals['_LAYER']._serialized_start=121
-  _globals['_LAYER']._serialized_end=157
-  _globals['_RUNTIME']._serialized_start=160
-  _globals['_RUNTIME']._serialized_end=291
-  _globals['_DESCRIBEMODELREQUEST']._serialized_start=293
-  _globals['_DESCRIBEMODELREQUEST']._serialized_end=376
-  _globals['_MODELDESCRIPTION']._serialized_start=379
-  _globals['_MODELDESCRIPTION']._serialized_end=532
-  _globals['_UNITS']._serialized_start=534
-  _globals['_UNITS']._serialized_end=558
-  _globals['_READOUT']._serialized_start=560
-  _globals['_READOUT']._serialized_end=643
-  _globals['_RESPONDREQUEST']._serialized_start=646
-  _globals['_RESPONDREQUEST']._serialized_end=840
-  _globals['_RESPONSES']._serialized_start=842
-  _globals['_RESPONSES']._serialized_end=898
-  _globals['_FEATURES']._serialized_start=901
-  _globals['_FEATURES']._serialized_end=1096
+  _globals['_LAYER']._serialized_end=173
+  _globals['_RUNTIME']._serialized_start=176
+  _globals['_RUNTIME']._serialized_end=307
+  _globals['_DESCRIBEMODELREQUEST']._serialized_start=309
+  _globals['_DESCRIBEMODELREQUEST']._serialized_end=392
+  _globals['_MODELDESCRIPTION']._serialized_start=395
+  _globals['_MODELDESCRIPTION']._serialized_end=548
+  _globals['_UNITS']._serialized_start=550
+  _globals['_UNITS']._serialized_end=574
+  _globals['_READOUT']._serialized_start=576
+  _globals['_READOUT']._serialized_end=659
+  _globals['_RESPONDREQUEST']._serialized_start=662
+  _globals['_RESPONDREQUEST']._serialized_end=856
+  _globals['_RESPONSES']._serialized_start=858
+  _globals['_RESPONSES']._serialized_end=914
+  _globals['_GETCONVOLUTIONREQUEST']._serialized_start=916
+  _globals['_GETCONVOLUTIONREQUEST']._serialized_end=998
+  _globals['_CONVOLUTION']._serialized_start=1000
+  _globals['_CONVOLUTION']._serialized_end=1099
+  _globals['_PROBES']._serialized_start=1101
+  _globals['_PROBES']._serialized_end=1199
+  _globals['_MEMBER']._serialized_start=1201
+  _globals['_MEMBER']._serialized_end=1297
+  _globals['_REFINEIMAGEREQUEST']._serialized_start=1300
+  _globals['_REFINEIMAGEREQUEST']._serialized_end=1505
+  _globals['_REFINEDIMAGE']._serialized_start=1507
+  _globals['_REFINEDIMAGE']._serialized_end=1559
+  _globals['_FEATURES']._serialized_start=1562
+  _globals['_FEATURES']._serialized_end=1950
 # @@protoc_insertion_point(module_scope)

@@ -49,7 +49,10 @@ class Layer(_message.Message):
 
     NAME_FIELD_NUMBER: _builtins.int
     SHAPE_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
+    source: _builtins.str
+    """The layer of which this one is directly a convolution; empty after pooling or the image."""
     @_builtins.property
     def shape(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """Channels, rows, columns."""
@@ -59,10 +62,11 @@ class Layer(_message.Message):
         *,
         name: _builtins.str = ...,
         shape: _abc.Iterable[_builtins.int] | None = ...,
+        source: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "shape", b"shape"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "shape", b"shape", "source", b"source"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -273,3 +277,185 @@ class Responses(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Responses: _TypeAlias = Responses  # noqa: Y015
+
+@_typing.final
+class GetConvolutionRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    LAYER_FIELD_NUMBER: _builtins.int
+    layer: _builtins.str
+    @_builtins.property
+    def model(self) -> Global___Model: ...
+    def __init__(
+        self,
+        *,
+        model: Global___Model | None = ...,
+        layer: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["model", b"model"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["layer", b"layer", "model", b"model"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetConvolutionRequest: _TypeAlias = GetConvolutionRequest  # noqa: Y015
+
+@_typing.final
+class Convolution(_message.Message):
+    """Every message repeats the description, with the next chunk of the little-endian float32 kernel."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KERNEL_SHAPE_FIELD_NUMBER: _builtins.int
+    STRIDE_FIELD_NUMBER: _builtins.int
+    PADDING_FIELD_NUMBER: _builtins.int
+    GROUPS_FIELD_NUMBER: _builtins.int
+    CHUNK_FIELD_NUMBER: _builtins.int
+    stride: _builtins.int
+    padding: _builtins.int
+    groups: _builtins.int
+    chunk: _builtins.bytes
+    @_builtins.property
+    def kernel_shape(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Output channels, input channels of one group, rows, columns."""
+
+    def __init__(
+        self,
+        *,
+        kernel_shape: _abc.Iterable[_builtins.int] | None = ...,
+        stride: _builtins.int = ...,
+        padding: _builtins.int = ...,
+        groups: _builtins.int = ...,
+        chunk: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["chunk", b"chunk", "groups", b"groups", "kernel_shape", b"kernel_shape", "padding", b"padding", "stride", b"stride"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Convolution: _TypeAlias = Convolution  # noqa: Y015
+
+@_typing.final
+class Probes(_message.Message):
+    """Gaussian spots of both signs, at grid x grid centres from pixel `first` to pixel `last`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    AMPLITUDE_FIELD_NUMBER: _builtins.int
+    SD_FIELD_NUMBER: _builtins.int
+    RADIUS_FIELD_NUMBER: _builtins.int
+    GRID_FIELD_NUMBER: _builtins.int
+    FIRST_FIELD_NUMBER: _builtins.int
+    LAST_FIELD_NUMBER: _builtins.int
+    amplitude: _builtins.float
+    sd: _builtins.float
+    radius: _builtins.float
+    grid: _builtins.int
+    first: _builtins.float
+    last: _builtins.float
+    def __init__(
+        self,
+        *,
+        amplitude: _builtins.float = ...,
+        sd: _builtins.float = ...,
+        radius: _builtins.float = ...,
+        grid: _builtins.int = ...,
+        first: _builtins.float = ...,
+        last: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["amplitude", b"amplitude", "first", b"first", "grid", b"grid", "last", b"last", "radius", b"radius", "sd", b"sd"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Probes: _TypeAlias = Probes  # noqa: Y015
+
+@_typing.final
+class Member(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    UNITS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def model(self) -> Global___Model: ...
+    @_builtins.property
+    def units(self) -> Global___Units: ...
+    def __init__(
+        self,
+        *,
+        model: Global___Model | None = ...,
+        units: Global___Units | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "units", b"units"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "units", b"units"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Member: _TypeAlias = Member  # noqa: Y015
+
+@_typing.final
+class RefineImageRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MEMBERS_FIELD_NUMBER: _builtins.int
+    RUNTIME_FIELD_NUMBER: _builtins.int
+    LAYER_FIELD_NUMBER: _builtins.int
+    IMAGE_FIELD_NUMBER: _builtins.int
+    PROBES_FIELD_NUMBER: _builtins.int
+    GAIN_FIELD_NUMBER: _builtins.int
+    layer: _builtins.str
+    image: _builtins.bytes
+    """A square grey image from 0 to 255, as little-endian float64."""
+    gain: _builtins.float
+    @_builtins.property
+    def members(self) -> _containers.RepeatedCompositeFieldContainer[Global___Member]:
+        """The response is the mean over all their units."""
+
+    @_builtins.property
+    def runtime(self) -> Global___Runtime: ...
+    @_builtins.property
+    def probes(self) -> Global___Probes: ...
+    def __init__(
+        self,
+        *,
+        members: _abc.Iterable[Global___Member] | None = ...,
+        runtime: Global___Runtime | None = ...,
+        layer: _builtins.str = ...,
+        image: _builtins.bytes = ...,
+        probes: Global___Probes | None = ...,
+        gain: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["probes", b"probes", "runtime", b"runtime"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["gain", b"gain", "image", b"image", "layer", b"layer", "members", b"members", "probes", b"probes", "runtime", b"runtime"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RefineImageRequest: _TypeAlias = RefineImageRequest  # noqa: Y015
+
+@_typing.final
+class RefinedImage(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    IMAGE_FIELD_NUMBER: _builtins.int
+    MEAN_RESPONSE_FIELD_NUMBER: _builtins.int
+    image: _builtins.bytes
+    mean_response: _builtins.float
+    """Over the probes of this iteration."""
+    def __init__(
+        self,
+        *,
+        image: _builtins.bytes = ...,
+        mean_response: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["image", b"image", "mean_response", b"mean_response"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RefinedImage: _TypeAlias = RefinedImage  # noqa: Y015

@@ -45,6 +45,16 @@ class FeaturesStub:
                 request_serializer=invarlab__proto_dot_features_dot_v1_dot_features__pb2.RespondRequest.SerializeToString,
                 response_deserializer=invarlab__proto_dot_features_dot_v1_dot_features__pb2.Responses.FromString,
                 _registered_method=True)
+        self.GetConvolution = channel.unary_stream(
+                '/invarlab.features.v1.Features/GetConvolution',
+                request_serializer=invarlab__proto_dot_features_dot_v1_dot_features__pb2.GetConvolutionRequest.SerializeToString,
+                response_deserializer=invarlab__proto_dot_features_dot_v1_dot_features__pb2.Convolution.FromString,
+                _registered_method=True)
+        self.RefineImage = channel.unary_unary(
+                '/invarlab.features.v1.Features/RefineImage',
+                request_serializer=invarlab__proto_dot_features_dot_v1_dot_features__pb2.RefineImageRequest.SerializeToString,
+                response_deserializer=invarlab__proto_dot_features_dot_v1_dot_features__pb2.RefinedImage.FromString,
+                _registered_method=True)
 
 
 class FeaturesServicer:
@@ -65,6 +75,20 @@ class FeaturesServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetConvolution(self, request, context):
+        """The convolution that makes a layer from its source.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RefineImage(self, request, context):
+        """One iteration of reverse correlation. The caller keeps the image between iterations.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_FeaturesServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -77,6 +101,16 @@ def add_FeaturesServicer_to_server(servicer, server):
                     servicer.Respond,
                     request_deserializer=invarlab__proto_dot_features_dot_v1_dot_features__pb2.RespondRequest.FromString,
                     response_serializer=invarlab__proto_dot_features_dot_v1_dot_features__pb2.Responses.SerializeToString,
+            ),
+            'GetConvolution': grpc.unary_stream_rpc_method_handler(
+                    servicer.GetConvolution,
+                    request_deserializer=invarlab__proto_dot_features_dot_v1_dot_features__pb2.GetConvolutionRequest.FromString,
+                    response_serializer=invarlab__proto_dot_features_dot_v1_dot_features__pb2.Convolution.SerializeToString,
+            ),
+            'RefineImage': grpc.unary_unary_rpc_method_handler(
+                    servicer.RefineImage,
+                    request_deserializer=invarlab__proto_dot_features_dot_v1_dot_features__pb2.RefineImageRequest.FromString,
+                    response_serializer=invarlab__proto_dot_features_dot_v1_dot_features__pb2.RefinedImage.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -134,6 +168,60 @@ class Features:
             '/invarlab.features.v1.Features/Respond',
             invarlab__proto_dot_features_dot_v1_dot_features__pb2.RespondRequest.SerializeToString,
             invarlab__proto_dot_features_dot_v1_dot_features__pb2.Responses.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetConvolution(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/invarlab.features.v1.Features/GetConvolution',
+            invarlab__proto_dot_features_dot_v1_dot_features__pb2.GetConvolutionRequest.SerializeToString,
+            invarlab__proto_dot_features_dot_v1_dot_features__pb2.Convolution.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RefineImage(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/invarlab.features.v1.Features/RefineImage',
+            invarlab__proto_dot_features_dot_v1_dot_features__pb2.RefineImageRequest.SerializeToString,
+            invarlab__proto_dot_features_dot_v1_dot_features__pb2.RefinedImage.FromString,
             options,
             channel_credentials,
             insecure,

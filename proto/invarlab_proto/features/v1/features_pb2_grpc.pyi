@@ -37,6 +37,10 @@ class FeaturesStub:
     """A model's layers, and what would run it."""
     Respond: _grpc.UnaryStreamMultiCallable[_features_pb2.RespondRequest, _features_pb2.Responses]
     """Responses in the order of the shards' images."""
+    GetConvolution: _grpc.UnaryStreamMultiCallable[_features_pb2.GetConvolutionRequest, _features_pb2.Convolution]
+    """The convolution that makes a layer from its source."""
+    RefineImage: _grpc.UnaryUnaryMultiCallable[_features_pb2.RefineImageRequest, _features_pb2.RefinedImage]
+    """One iteration of reverse correlation. The caller keeps the image between iterations."""
 
 @_typing.type_check_only
 class FeaturesAsyncStub(FeaturesStub):
@@ -47,6 +51,10 @@ class FeaturesAsyncStub(FeaturesStub):
     """A model's layers, and what would run it."""
     Respond: _aio.UnaryStreamMultiCallable[_features_pb2.RespondRequest, _features_pb2.Responses]  # type: ignore[assignment]
     """Responses in the order of the shards' images."""
+    GetConvolution: _aio.UnaryStreamMultiCallable[_features_pb2.GetConvolutionRequest, _features_pb2.Convolution]  # type: ignore[assignment]
+    """The convolution that makes a layer from its source."""
+    RefineImage: _aio.UnaryUnaryMultiCallable[_features_pb2.RefineImageRequest, _features_pb2.RefinedImage]  # type: ignore[assignment]
+    """One iteration of reverse correlation. The caller keeps the image between iterations."""
 
 class FeaturesServicer(metaclass=_abc_1.ABCMeta):
     """Shows stimulus shards to a network, and streams the responses back."""
@@ -66,5 +74,21 @@ class FeaturesServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_features_pb2.Responses], _abc.AsyncIterator[_features_pb2.Responses]]:
         """Responses in the order of the shards' images."""
+
+    @_abc_1.abstractmethod
+    def GetConvolution(
+        self,
+        request: _features_pb2.GetConvolutionRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_features_pb2.Convolution], _abc.AsyncIterator[_features_pb2.Convolution]]:
+        """The convolution that makes a layer from its source."""
+
+    @_abc_1.abstractmethod
+    def RefineImage(
+        self,
+        request: _features_pb2.RefineImageRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_features_pb2.RefinedImage, _abc.Awaitable[_features_pb2.RefinedImage]]:
+        """One iteration of reverse correlation. The caller keeps the image between iterations."""
 
 def add_FeaturesServicer_to_server(servicer: FeaturesServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

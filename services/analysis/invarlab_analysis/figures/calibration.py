@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
+from matplotlib.figure import FigureBase
 
 from invarlab_analysis.figures import style
 
@@ -16,24 +16,26 @@ _MEASURES = {
 }
 
 
-def calibration_figure(calibration: pd.DataFrame) -> style.Picture:
+def calibration_figure(calibration: pd.DataFrame) -> style.Drawing:
     """Of one set's rows: a dot for each class and level."""
     classes = list(dict.fromkeys(calibration["class"]))
-    figure = Figure((style.WIDTH_INCHES, 1 + 0.17 * len(classes)), layout="constrained")
-    row_of_axes = figure.subplots(1, len(_MEASURES), sharey=True)
-    for axes, (column, (label, limits)) in zip(row_of_axes, _MEASURES.items(), strict=True):
-        for scrambled, rows in calibration.groupby("scrambled"):
-            axes.plot(
-                rows[column].astype(float),
-                [classes.index(name) for name in rows["class"]],
-                "x" if scrambled else "o",
-                color=style.ORANGE if scrambled else style.BLUE,
-                markersize=3.5,
-                label="scrambled" if scrambled else "intact",
-            )
-        axes.set(xlabel=label, xlim=limits)
-        axes.locator_params(axis="x", nbins=2)
-    row_of_axes[0].set_yticks(np.arange(len(classes)), classes)
-    row_of_axes[0].invert_yaxis()
-    style.legend_below(figure)
-    return style.finished(figure)
+
+    def draw(canvas: FigureBase) -> None:
+        row_of_axes = canvas.subplots(1, len(_MEASURES), sharey=True)
+        for axes, (column, (label, limits)) in zip(row_of_axes, _MEASURES.items(), strict=True):
+            for scrambled, rows in calibration.groupby("scrambled"):
+                axes.plot(
+                    rows[column].astype(float),
+                    [classes.index(name) for name in rows["class"]],
+                    "x" if scrambled else "o",
+                    color=style.ORANGE if scrambled else style.BLUE,
+                    markersize=3.5,
+                    label="scrambled" if scrambled else "intact",
+                )
+            axes.set(xlabel=label, xlim=limits)
+            axes.locator_params(axis="x", nbins=2)
+        row_of_axes[0].set_yticks(np.arange(len(classes)), classes)
+        row_of_axes[0].invert_yaxis()
+        style.legend_below(canvas)
+
+    return style.Drawing(1 + 0.17 * len(classes), draw)

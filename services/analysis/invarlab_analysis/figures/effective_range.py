@@ -12,9 +12,10 @@ from invarlab_core.specs.unit_study import EffectiveRange
 
 def range_figure(
     curves: pd.DataFrame, ranges: pd.DataFrame, targets: Sequence[str], step: float
-) -> style.Picture:
-    figure, stacks = style.panels(targets, height=1.9, stacked=2)
-    for target, (upper, lower) in zip(targets, stacks, strict=True):
+) -> style.Drawing:
+
+    def draw(target: str, stack: list[Axes]) -> None:
+        (upper, lower) = stack
         responses, held_out, pixels = (
             curves[(curves["class"] == target) & (curves["source"] == source)]
             for source in ("responses", "held_out", "pixels")
@@ -46,8 +47,8 @@ def range_figure(
         for axes in (upper, lower):
             axes.set_xlim(-reach, reach)
             style.azimuth_axis(axes)
-    style.legend_below(figure)
-    return style.finished(figure)
+
+    return style.panels(targets, 1.9, draw, stacked=2)
 
 
 def _range_bars(axes: Axes, ranges: pd.DataFrame, step: float, colour: str) -> None:
@@ -61,15 +62,16 @@ def _range_bars(axes: Axes, ranges: pd.DataFrame, step: float, colour: str) -> N
 
 def unit_ranges_figure(
     units: pd.DataFrame, targets: Sequence[str], settings: EffectiveRange
-) -> style.Picture:
-    figure, stacks = style.panels([f"{name} units" for name in targets], height=1.5, stacked=2)
+) -> style.Drawing:
     step = settings.step
-    for target, (upper, lower) in zip(targets, stacks, strict=True):
+
+    def draw(target: str, stack: list[Axes]) -> None:
+        (upper, lower) = stack
         rows = units[units["class"] == target]
         if rows.empty:
             style.say_empty(upper)
             lower.set_axis_off()
-            continue
+            return
         extents = rows["extent"].value_counts()
         upper.bar(extents.index, extents, 0.85 * step, color=style.GREY)
         upper.set(ylabel="Units", xlim=(-step, step * (len(settings.azimuths) + 1)))
@@ -80,5 +82,21 @@ def unit_ranges_figure(
             lower.bar(places, peaks, 0.42 * step, color=colour, label=f"{group} units")
         lower.set(ylabel="Units", xlim=(-settings.limit - step, settings.limit + step))
         style.azimuth_axis(lower, "Preferred azimuth (°)")
-    style.legend_below(figure)
-    return style.finished(figure)
+
+    return style.panels(targets, 1.5, draw, stacked=2)
+
+
+def extents_figure(ranges: pd.DataFrame, targets: Sequence[str]) -> style.Drawing:
+    top = np.nanmax(ranges[["extent", "held_out_extent"]].to_numpy(float), initial=1)
+
+    def draw(target: str, stack: list[Axes]) -> None:
+        (axes,) = stack
+        own = ranges[ranges["class"] == target]
+        networks, pixels = (own[own["source"] == source] for source in ("responses", "pixels"))
+        values = [networks["extent"], networks["held_out_extent"], pixels["extent"]]
+        labels = ["responses", "held out", "pixels"]
+        style.bars_with_dots(axes, labels, values, [style.SKY, style.GREEN, style.ORANGE])
+        axes.set_xticks(range(3), labels, rotation=0, ha="center")
+        axes.set(ylabel="Effective range (°)", ylim=(0, 1.05 * top))
+
+    return style.panels(targets, 1.3, draw)

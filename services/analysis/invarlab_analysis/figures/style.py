@@ -2,19 +2,21 @@
 
 import io
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from string import ascii_uppercase
 from typing import Any
 
 import matplotlib as mpl
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, FigureBase
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, SKY, GREEN, ORANGE, RED = "#0072B2", "#56B4E9", "#009E73", "#E69F00", "#D55E00"
-GREY, INK = "#999999", "#222222"
+PURPLE, GREY, INK = "#CC79A7", "#999999", "#222222"
 WIDTH_INCHES = 7.2
 AZIMUTH = "Azimuth (°)"
 
@@ -39,53 +41,93 @@ class Picture:
     png: bytes
 
 
-def finished(figure: Figure) -> Picture:
+@dataclass(frozen=True)
+class Drawing:
+    """A plot of the page's width, which can fill a figure or be one panel of a larger one."""
+
+    height_inches: float
+    draw: Callable[[FigureBase], None]
+
+
+def picture(*drawings: Drawing) -> Picture:
+    """Several drawings become lettered panels, one below the other."""
+    heights = [drawing.height_inches + 0.2 * (len(drawings) > 1) for drawing in drawings]
+    figure = Figure((WIDTH_INCHES, sum(heights)), dpi=300, layout="constrained")
+    canvases = figure.subfigures(len(drawings), height_ratios=heights, squeeze=False)[:, 0]
+    for letter, canvas, drawing in zip(ascii_uppercase, canvases, drawings, strict=False):
+        drawing.draw(canvas)
+        if len(drawings) > 1:
+            canvas.suptitle(letter, x=0.005, ha="left", fontsize=11, fontweight="bold")
+    # Laying out costs more than drawing, so it is done once for both files.
+    ConstrainedLayoutEngine().execute(figure)
+    figure.set_layout_engine(None)
     svg, png = io.BytesIO(), io.BytesIO()
     figure.savefig(svg, format="svg", metadata={"Date": None})
-    # The layout is settled, and costs more than the drawing.
-    figure.set_layout_engine(None)
-    figure.savefig(png, format="png", dpi=300, pil_kwargs={"compress_level": 3})
+    figure.savefig(png, format="png", pil_kwargs={"compress_level": 3})
     return Picture(svg.getvalue(), png.getvalue())
 
 
 def panels(
-    titles: Sequence[str], height: float, stacked: int = 1
-) -> tuple[Figure, list[list[Axes]]]:
-    """For each title a stack of axes, three stacks to a row."""
+    titles: Sequence[str], height: float, draw: Callable[[str, list[Axes]], None], stacked: int = 1
+) -> Drawing:
+    """For each title a stack of axes, each of that height, three stacks to a row."""
     columns = min(len(titles), 3)
     rows = math.ceil(len(titles) / columns)
-    width = WIDTH_INCHES * max(columns, 2) / 3
-    figure = Figure((width, height * rows * stacked + 0.3), layout="constrained")
-    grid = figure.add_gridspec(rows * stacked, columns)
-    stacks = []
-    for place, title in enumerate(titles):
-        row, column = divmod(place, columns)
-        stacks.append([figure.add_subplot(grid[row * stacked + k, column]) for k in range(stacked)])
-        stacks[-1][0].set_title(title)
-    return figure, stacks
+
+    def draw_all(canvas: FigureBase) -> None:
+        grid = canvas.add_gridspec(rows * stacked, max(columns, 2))
+        for place, title in enumerate(titles):
+            row, column = divmod(place, columns)
+            stack = [canvas.add_subplot(grid[row * stacked + k, column]) for k in range(stacked)]
+            stack[0].set_title(title)
+            draw(title, stack)
+        legend_below(canvas)
+
+    return Drawing(height * rows * stacked + 0.3, draw_all)
 
 
-def legend_below(figure: Figure) -> None:
+def legend_below(canvas: FigureBase) -> None:
+    """Matplotlib hides labels that start with _, so users' names are given a leading space."""
     entries = {
         label: handle
-        for axes in figure.axes
+        for axes in canvas.get_axes()
         for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }
     if entries:
-        columns = min(len(entries), round(figure.get_figwidth() / 1.2))
-        figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
+        columns = math.ceil(len(entries) / math.ceil(len(entries) / 6))
+        canvas.legend(
+            entries.values(), entries, loc="outside lower center", ncols=columns, columnspacing=1.2
+        )
+
+
+def class_look(place: int) -> dict[str, Any]:
+    """Colour and marker cycle at different rates, so that many classes stay distinct."""
+    colours = (BLUE, ORANGE, GREEN, PURPLE, SKY, RED, INK)
+    return {"color": colours[place % len(colours)], "marker": "os^Dv"[place % 5]}
+
+
+def level_colour(levels: Sequence[float], level: float) -> Any:
+    return mpl.colormaps["viridis"](0.9 * levels.index(level) / (len(levels) - 1))
 
 
 def bars_with_dots(
-    axes: Axes, labels: Sequence[str], values: Sequence[pd.Series], colours: Sequence[str]
+    axes: Axes,
+    labels: Sequence[str],
+    values: Sequence[pd.Series],
+    colours: Sequence[str],
+    side: int = 0,
+    hatch: str = "",
 ) -> None:
-    """A bar for each label's mean, and a dot for each of its values."""
+    """A bar for each label's mean, and a dot for each value. Sides -1 and 1 make pairs of bars."""
     samples = [each.astype(float).dropna().to_numpy() for each in values]
     means = [sample.mean() if len(sample) else np.nan for sample in samples]
-    axes.bar(range(len(labels)), means, 0.7, color=colours)
-    for place, sample in enumerate(samples):
-        spread = np.linspace(-0.25, 0.25, len(sample) + 2)[1:-1]
-        axes.plot(place + spread, sample, ".", color=INK, markersize=3)
+    width = 0.4 if side else 0.7
+    places = np.arange(len(labels)) + side * width / 2
+    axes.bar(places, means, width, color=colours, hatch=hatch, edgecolor="white", linewidth=0)
+    spread = [np.linspace(-0.4, 0.4, len(sample) + 2)[1:-1] * width for sample in samples]
+    dots = np.concatenate([place + offsets for place, offsets in zip(places, spread, strict=True)])
+    size = 3 if len(dots) < 8 * len(labels) else 1.6
+    axes.plot(dots, np.concatenate(samples), ".", color=INK, markersize=size)
     axes.set_xticks(range(len(labels)), labels, rotation=45, ha="right", rotation_mode="anchor")
 
 

@@ -20,6 +20,7 @@ class Chapter:
     layer: str
     stimulus_seed: int
     sections: Sequence[Section]
+    claims: Sequence[Json]
 
 
 @dataclass(frozen=True)

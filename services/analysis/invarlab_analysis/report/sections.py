@@ -3,16 +3,23 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
-from invarlab_analysis.figures.style import Picture
+from invarlab_analysis.figures.style import Drawing, Picture, picture
 from invarlab_analysis.stats.across_networks import Estimate
 
 
 @dataclass(frozen=True)
 class Plot:
     name: str
-    picture: Picture
+    drawing: Drawing
     caption: str
+    figure: int | None = None
+    """The figure of Cheon, Baek & Paik (2022) in whose counterpart it is a panel."""
+
+    @cached_property
+    def picture(self) -> Picture:
+        return picture(self.drawing)
 
 
 @dataclass(frozen=True)
@@ -26,13 +33,18 @@ class Section:
     title: str
     finding: str
     """One sentence in plain words; the report opens with these."""
-    method: str
-    plots: Sequence[Plot]
-    grid: Grid
+    method: str = ""
+    plots: Sequence[Plot] = ()
+    grid: Grid | None = None
 
 
 def number(value: float, digits: int = 0, unit: str = "") -> str:
     return "–" if math.isnan(value) else f"{value:,.{digits}f}{unit}"
+
+
+def p_value(p: float) -> str:
+    """What follows the letter p."""
+    return "undefined" if math.isnan(p) else f"= {p:.2g}"
 
 
 def mean_and_sd(estimate: Estimate | None, digits: int = 0, unit: str = "") -> str:

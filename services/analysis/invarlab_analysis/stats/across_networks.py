@@ -1,11 +1,13 @@
 """Summaries and tests in which each network is one observation."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import stats
 
 from invarlab_analysis.stats.arrays import Floats
+from invarlab_analysis.stats.rank_sum import rank_sum
 
 
 @dataclass(frozen=True)
@@ -19,7 +21,7 @@ class Estimate:
 
 def estimate(values: Floats) -> Estimate:
     """The mean of the defined values, with its 95% t interval."""
-    values = values[np.isfinite(values)]
+    values = _defined(values)
     n = len(values)
     mean = float(values.mean()) if n else np.nan
     sd = float(values.std(ddof=1)) if n > 1 else np.nan
@@ -27,12 +29,61 @@ def estimate(values: Floats) -> Estimate:
     return Estimate(n, mean, sd, mean - margin, mean + margin)
 
 
-def sign_test(values: Floats, control: float) -> float:
-    """Two-sided, exact p that values lie on one side of a single control value.
+@dataclass(frozen=True)
+class Test:
+    """All tests are two-sided, and leave out undefined values."""
 
-    Extents come in a few coarse steps and are often all equal, which rules out a t test.
-    """
-    above, below = int((values > control).sum()), int((values < control).sum())
-    if not np.isfinite(values - control).any():
-        return np.nan
-    return float(stats.binomtest(above, above + below).pvalue) if above + below else 1.0
+    method: str
+    n: int
+    """Of the smallest sample."""
+    effect: float
+    """A difference of means, a correlation, or for an ANOVA the range of the means."""
+    p: float
+
+
+def sign_test(values: Floats, control: float) -> Test:
+    """Against one fixed value. Extents are often all equal, which rules out a t test."""
+    differences = _defined(values - control)
+    if not len(differences):
+        return Test("sign test", 0, np.nan, np.nan)
+    above, untied = int((differences > 0).sum()), int((differences != 0).sum())
+    p = float(stats.binomtest(above, untied).pvalue) if untied else 1.0
+    return Test("sign test", len(differences), float(differences.mean()), p)
+
+
+def rank_sum_test(first: Floats, second: Floats) -> Test:
+    first, second = _defined(first), _defined(second)
+    if not (n := min(len(first), len(second))):
+        return Test("rank-sum", 0, np.nan, np.nan)
+    (p,) = rank_sum(first[None], second[None], "two-sided")
+    return Test("rank-sum", n, float(first.mean() - second.mean()), float(p))
+
+
+def anova_test(groups: Sequence[Floats]) -> Test:
+    groups = [_defined(group) for group in groups]
+    if (n := min(map(len, groups))) < 2 or not any(map(np.ptp, groups)):
+        return Test("one-way ANOVA", n, np.nan, np.nan)
+    spread = float(np.ptp([group.mean() for group in groups]))
+    return Test("one-way ANOVA", n, spread, float(stats.f_oneway(*groups).pvalue))
+
+
+def correlation_test(first: Floats, second: Floats) -> Test:
+    if len(first) < 3 or not (np.ptp(first) and np.ptp(second)):
+        return Test("Pearson", len(first), np.nan, np.nan)
+    result = stats.pearsonr(first, second)
+    return Test("Pearson", len(first), float(result.statistic), float(result.pvalue))
+
+
+def trend_test(values: Floats) -> Test:
+    """Of (networks, layers): each network's Spearman correlation with depth, against 0."""
+    rising = [
+        stats.spearmanr(np.arange(len(row)), row).statistic if np.ptp(row) else 0.0
+        for row in map(_defined, values)
+        if len(row) > 1
+    ]
+    test = sign_test(np.array(rising, float), 0)
+    return Test("sign test of Spearman's rho", test.n, test.effect, test.p)
+
+
+def _defined(values: Floats) -> Floats:
+    return values[np.isfinite(values)]

@@ -1,23 +1,24 @@
 """One network, as the analyses see it: they ask it for responses and record rows about it."""
 
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import product
 from math import prod
 from typing import Any, TypeVar
 
 import numpy as np
 
-from invarlab_analysis.stats.arrays import Indices, Responses
+from invarlab_analysis.stats.arrays import Floats, Indices, Responses
+from invarlab_analysis.stats.connectivity import Convolution
+from invarlab_analysis.stats.unit_types import UnitTypes
 from invarlab_analysis.step_run import StepRun
 from invarlab_analysis.studies.responses import ResponseMatrix
 from invarlab_analysis.studies.stimuli import Manifest, StimulusSet, read_manifest, render
 from invarlab_analysis.studies.tasks import NetworkTask
 from invarlab_analysis.tables import Tables
-from invarlab_core.hashing import content_key
-from invarlab_proto.features.v1 import features_pb2, features_pb2_grpc
-from invarlab_proto.rpc import calling
+from invarlab_core.hashing import content_key, item_seed
+from invarlab_proto.features.v1 import features_pb2
+from invarlab_proto.models import calling_features
 
 Label = TypeVar("Label")
 
@@ -30,11 +31,15 @@ class Readout:
 
 class Network:
     def __init__(self, run: StepRun, task: NetworkTask) -> None:
-        self.design, self.identity, self.shapes = task.design, task.network, task.shapes
+        self.design, self.identity, self.layers = task.design, task.network, task.layers
         self.stimulus_seed = task.stimuli["selectivity"].design.seed
         self.tables = Tables()
         self.selective: dict[tuple[str, str], Indices] = {}
-        """By layer and target, once the selectivity analysis has run."""
+        """By layer and class, once `selectivity` has run."""
+        self.selectivity_index: dict[tuple[str, str], Floats] = {}
+        self.types: dict[tuple[str, str], UnitTypes] = {}
+        """Of each layer's and target's selective units, once `unit_types` has run."""
+        self._matrices: dict[str, ResponseMatrix] = {}
         self._run, self._stimuli = run, task.stimuli
         self._manifests: dict[str, Manifest] = {}
         self._shown = dict.fromkeys(task.stimuli, 0)
@@ -49,65 +54,102 @@ class Network:
         where = {"layer": layer, "class": class_name}
         self.tables.add(table, {**who, **where, **columns, "stimulus_seed": self.stimulus_seed})
 
-    def selective_responses(self, set_name: str) -> dict[tuple[str, str], ResponseMatrix]:
+    def rng(self, *name: str) -> np.random.Generator:
+        who = self.identity
+        return np.random.default_rng(item_seed(who.seed, who.model, str(self.stimulus_seed), *name))
+
+    def typed_units(
+        self, layer: str, target: str, kind: str, azimuth: float | None = None
+    ) -> Indices:
+        """A target's invariant or specific units; with an azimuth, those that prefer it."""
+        types, azimuths = self.types[layer, target], sorted(self.design.spec.unit_types.azimuths)
+        chosen = (
+            types.type == kind if azimuth is None else types.preferred == azimuths.index(azimuth)
+        )
+        return np.asarray(self.selective[layer, target][chosen])
+
+    def selective_responses(
+        self, set_name: str, layers: Sequence[str]
+    ) -> dict[tuple[str, str], ResponseMatrix]:
         """By layer and target, the responses of the selective units alone."""
-        readouts = {group: Readout(group[0], units) for group, units in self.selective.items()}
-        return self.responses(set_name, readouts)
+        groups = product(layers, self.design.targets)
+        return self.responses(set_name, {g: Readout(g[0], self.selective[g]) for g in groups})
+
+    def layer_responses(self, set_name: str, layers: Sequence[str]) -> dict[str, ResponseMatrix]:
+        return self.responses(set_name, {layer: Readout(layer) for layer in layers})
 
     def responses(
         self, set_name: str, readouts: Mapping[Label, Readout]
     ) -> dict[Label, ResponseMatrix]:
-        """Rows follow the set's manifest. One pass computes all that the cache lacks."""
+        """Rows follow the set's manifest. One pass computes all that is not at hand."""
         stimuli = self._stimuli[set_name]
         matrices = {label: self._matrix(stimuli, readout) for label, readout in readouts.items()}
-        self._run.hold({matrix.prefix: matrix.n_bytes for matrix in matrices.values()})
-        missing = [label for label, matrix in matrices.items() if not matrix.is_stored]
-        if missing:
-            render(self._run, stimuli, lambda _: self._advance(set_name, 0))
-            self._compute(set_name, [(readouts[label], matrices[label]) for label in missing])
+        wanted = {matrices[label].prefix: (readouts[label], matrices[label]) for label in readouts}
+        # Whole early layers are gigabytes each, and would only push all else out of the cache.
+        cached = {
+            prefix: matrix.n_bytes
+            for prefix, (readout, matrix) in wanted.items()
+            if readout.layer in self.design.spec.layers or readout.units is not None
+            if matrix.n_bytes <= self._run.settings.cache_bytes / 4
+        }
+        self._run.hold(cached)
+        if missing := [pair for pair in wanted.values() if not pair[1].is_at_hand]:
+            render(self._run, stimuli, lambda _: self.keep_going())
+            self._compute(set_name, missing)
+            for _, matrix in missing:
+                if matrix.prefix in cached:
+                    matrix.keep()
         self._advance(set_name, stimuli.design.n_images)
         return matrices
+
+    def convolution(self, layer: str) -> Convolution:
+        request = features_pb2.GetConvolutionRequest(model=self.identity.model_message, layer=layer)
+        with calling_features(self._run.settings) as (features, options):
+            parts = list(features.GetConvolution(request, **options))
+        first, kernel = parts[0], np.frombuffer(b"".join(part.chunk for part in parts), "<f4")
+        return Convolution(
+            kernel.reshape(first.kernel_shape), first.stride, first.padding, first.groups
+        )
+
+    def keep_going(self) -> None:
+        """Long statistics call this now and then, so that a cancelled step stops."""
+        self._run.advance(self._run.progress)
+
+    def close(self) -> None:
+        for matrix in self._matrices.values():
+            matrix.close()
 
     def _matrix(self, stimuli: StimulusSet, readout: Readout) -> ResponseMatrix:
         units = None if readout.units is None else readout.units.tolist()
         key = content_key(stimuli.key, self.identity.model_dump(), readout.layer, units)
-        n_units = prod(self.shapes[readout.layer]) if units is None else len(units)
-        prefix = f"cache/responses/{key}"
-        return ResponseMatrix(self._run.store, prefix, stimuli.design.n_images, n_units)
+        n_units = self.layers[readout.layer].n_units if units is None else len(units)
+        prefix, n_images = f"cache/responses/{key}", stimuli.design.n_images
+        matrix = ResponseMatrix(self._run.store, prefix, n_images, n_units)
+        return self._matrices.setdefault(key, matrix)
 
     def _compute(self, set_name: str, wanted: Sequence[tuple[Readout, ResponseMatrix]]) -> None:
         readouts, matrices = zip(*wanted, strict=True)
-        ids, settings = self.manifest(set_name).ids, self._run.settings
-        done = [0] * len(wanted)
-        with ExitStack() as stack:
-            files = [
-                stack.enter_context(tempfile.TemporaryFile(dir=settings.scratch)) for _ in wanted
-            ]
-            channel, options = stack.enter_context(
-                calling("feature service", settings.features_address, settings)
-            )
-            request = self._request(set_name, readouts)
-            stream = features_pb2_grpc.FeaturesStub(channel).Respond(request, **options)
+        ids, done = self.manifest(set_name).ids, [0] * len(wanted)
+        for matrix in matrices:
+            matrix.begin(self._run.settings.scratch)
+        with calling_features(self._run.settings) as (features, options):
+            stream = features.Respond(self._request(set_name, readouts), **options)
             for at, batch_ids, values in response_arrays(
                 stream, [matrix.n_units for matrix in matrices]
             ):
                 if batch_ids != ids[done[at] : done[at] + len(batch_ids)]:
                     raise ValueError(f"The response to {batch_ids[0]} is out of place")
-                matrices[at].spill(files[at], done[at], values)
+                matrices[at].spill(done[at], values)
                 done[at] += len(batch_ids)
                 self._advance(set_name, done[at])
-            if done != [len(ids)] * len(wanted):
-                raise ValueError(f"Responses came for {min(done)} of {len(ids)} images")
-            for matrix, file in zip(matrices, files, strict=True):
-                matrix.keep(file)
+        if done != [len(ids)] * len(wanted):
+            raise ValueError(f"Responses came for {min(done)} of {len(ids)} images")
 
     def _request(self, set_name: str, readouts: Sequence[Readout]) -> features_pb2.RespondRequest:
-        who = self.identity
-        runtime: dict[str, Any] = who.runtime
         return features_pb2.RespondRequest(
             project=self._run.project,
-            model=features_pb2.Model(name=who.model, weights=who.weights, seed=who.seed),
-            runtime=features_pb2.Runtime(**runtime),
+            model=self.identity.model_message,
+            runtime=self.identity.runtime_message,
             shard_keys=self._stimuli[set_name].shard_keys,
             readouts=[
                 features_pb2.Readout(

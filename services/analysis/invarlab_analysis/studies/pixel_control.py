@@ -5,7 +5,7 @@ import numpy as np
 from invarlab_analysis.stats.pixels import paired_correlations, pixel_curves
 from invarlab_analysis.step_run import Outcome, StepRun
 from invarlab_analysis.studies.ranges import curve_rows, range_row
-from invarlab_analysis.studies.stimuli import read_manifest, render
+from invarlab_analysis.studies.stimuli import read_images, read_manifest
 from invarlab_analysis.studies.tasks import PixelTask
 from invarlab_core.shards import SHARD_IMAGES, read_shard
 
@@ -13,17 +13,12 @@ from invarlab_core.shards import SHARD_IMAGES, read_shard
 def run_pixel_control(run: StepRun) -> Outcome:
     task = PixelTask.of(run)
     design, keys = task.stimuli.design, task.stimuli.shard_keys
-    render(run, task.stimuli, lambda _: run.advance(0))
     manifest = read_manifest(run, task.stimuli)
     rows = manifest.rows(design.classes)
 
     # (identities, targets): the rows of the front views.
     front_rows = manifest.rows(task.targets)[:, task.settings.azimuths.index(0)].T.ravel()
-    fronts = np.empty((len(front_rows), design.recipe.size, design.recipe.size), np.uint8)
-    shard_of, place = np.divmod(front_rows, SHARD_IMAGES)
-    for shard in np.unique(shard_of):
-        pixels = read_shard(run.store, keys[shard])["pixels"]
-        fronts[shard_of == shard] = pixels[place[shard_of == shard]]
+    fronts = read_images(run, task.stimuli, front_rows)
 
     # Every image meets each target's front view of the same identity number.
     identity = np.empty(design.n_images, np.int64)
@@ -41,11 +36,9 @@ def run_pixel_control(run: StepRun) -> Outcome:
     outcome = Outcome()
     for column, target in enumerate(task.targets):
         curves = pixel_curves(correlations[rows, column], design.classes.index(target))
-        # Pixels belong to no network, and repeating the row for each would inflate a user's n.
-        who = {"model": None, "seed": None, "layer": None, "class": target}
         for table, columns in (
             ("effective_range", range_row("pixels", curves, None, task.settings)),
             ("range_curves", curve_rows("pixels", curves, task.settings)),
         ):
-            outcome.tables.add(table, {**who, **columns, "stimulus_seed": design.seed})
+            outcome.tables.add_without_network(table, target, columns, design.seed)
     return outcome

@@ -1,8 +1,10 @@
-"""Responses in the cache. They arrive by image, and are read back by unit in bounded blocks."""
+"""Responses on disk. They arrive by image, and are read back by unit in bounded blocks."""
 
 import os
+import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import IO
 
 import numpy as np
@@ -14,7 +16,7 @@ BLOCK_VALUES = 4_000_000
 _VALUE_BYTES = 4
 
 
-@dataclass(frozen=True)
+@dataclass
 class ResponseMatrix:
     """An (images, units) float32 array, stored as consecutive (images, some units) blocks."""
 
@@ -22,37 +24,64 @@ class ResponseMatrix:
     prefix: str
     n_images: int
     n_units: int
+    _scratch: IO[bytes] | None = None
 
     @property
     def n_bytes(self) -> int:
         return _VALUE_BYTES * self.n_images * self.n_units
 
     @property
-    def is_stored(self) -> bool:
-        return self.n_bytes == 0 or self.store.size(self._key) == self.n_bytes
+    def is_at_hand(self) -> bool:
+        return not self.n_bytes or bool(self._scratch) or self.store.size(self._key) == self.n_bytes
 
     def blocks(self) -> Iterator[tuple[slice, Responses]]:
         """Each block's units and responses. No units make one empty block."""
-        for units in self._unit_slices():
-            width = units.stop - units.start
-            column_bytes = _VALUE_BYTES * self.n_images
-            data = (
-                self.store.get_range(self._key, column_bytes * units.start, column_bytes * width)
-                if width
-                else b""
-            )
-            yield units, np.frombuffer(data, np.float32).reshape(self.n_images, width)
+        return ((units, self._block(units)) for units in self._unit_slices())
 
-    def spill(self, scratch: IO[bytes], first_image: int, responses: Responses) -> None:
-        """Write some images' responses, to all units, to their places in a scratch file."""
+    def columns(self, wanted: slice) -> Responses:
+        """The responses of consecutive units, whichever blocks they lie in."""
+        return np.hstack(
+            [
+                self._block(units)[
+                    :, max(wanted.start - units.start, 0) : wanted.stop - units.start
+                ]
+                for units in self._unit_slices()
+                if units.start < wanted.stop and wanted.start < units.stop
+            ]
+        )
+
+    def begin(self, folder: Path | None) -> None:
+        self._scratch = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 (`close` ends it)
+
+    def spill(self, first_image: int, responses: Responses) -> None:
+        """Write some images' responses, to all units, to their places in the scratch file."""
+        assert self._scratch
         for units in self._unit_slices():
             block = np.ascontiguousarray(responses[:, units])
             place = self.n_images * units.start + first_image * block.shape[1]
-            if os.pwrite(scratch.fileno(), block.data, _VALUE_BYTES * place) != block.nbytes:
+            if os.pwrite(self._scratch.fileno(), block.data, _VALUE_BYTES * place) != block.nbytes:
                 raise OSError("The scratch disk is full")
 
-    def keep(self, scratch: IO[bytes]) -> None:
-        self.store.put(self._key, scratch)
+    def keep(self) -> None:
+        """Move the scratch file into the cache."""
+        assert self._scratch
+        self.store.put(self._key, self._scratch)
+        self.close()
+
+    def close(self) -> None:
+        if self._scratch:
+            self._scratch.close()
+            self._scratch = None
+
+    def _block(self, units: slice) -> Responses:
+        width, column_bytes = units.stop - units.start, _VALUE_BYTES * self.n_images
+        data = self._read(column_bytes * units.start, column_bytes * width) if width else b""
+        return np.frombuffer(data, np.float32).reshape(self.n_images, width)
+
+    def _read(self, start: int, length: int) -> bytes | memoryview:
+        if self._scratch:
+            return os.pread(self._scratch.fileno(), length, start)
+        return self.store.get_range(self._key, start, length)
 
     @property
     def _key(self) -> str:

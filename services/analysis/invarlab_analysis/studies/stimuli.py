@@ -6,13 +6,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from invarlab_analysis.stats.arrays import Indices
 from invarlab_analysis.step_run import Outcome, StepRun
 from invarlab_core import versions
 from invarlab_core.hashing import content_key
-from invarlab_core.shards import shard_keys
+from invarlab_core.shards import SHARD_IMAGES, read_shard, shard_keys
 from invarlab_core.specs.stimuli import StimulusDesign
 from invarlab_proto.renderer.v1 import renderer_pb2, renderer_pb2_grpc
 from invarlab_proto.rpc import calling
@@ -58,26 +59,22 @@ class Manifest:
     """A set's image ids. Responses are kept in this order, so places here are their rows."""
 
     ids: list[str]
-    _places: dict[tuple[str, bool], dict[float | None, list[int]]]
+    _places: dict[tuple[str, bool], dict[float, list[int]]]
 
     def rows(self, classes: Sequence[str], scrambled: bool = False) -> Indices:
-        """(classes, levels, identities), with levels rising. Random azimuths are one level."""
+        """(classes, levels, identities), with levels rising."""
         by_class = (self._places[name, scrambled] for name in classes)
-        return np.array([[levels[at] for at in sorted(levels, key=_level)] for levels in by_class])
-
-
-def _level(azimuth: float | None) -> float:
-    return azimuth or 0.0
+        return np.array([[levels[at] for at in sorted(levels)] for levels in by_class])
 
 
 def read_manifest(run: StepRun, stimuli: StimulusSet) -> Manifest:
     (table,) = run.tables_of([stimuli.key], "manifest")
     columns = dict(zip(table.columns, zip(*table.rows, strict=True), strict=True))
-    has_levels = isinstance(stimuli.design.azimuths, list)
-    places: dict[tuple[str, bool], dict[float | None, list[int]]] = defaultdict(dict)
-    images = zip(columns["class"], columns["scrambled"], columns["azimuth"], strict=True)
-    for place, (name, scrambled, azimuth) in enumerate(images):
-        places[name, scrambled].setdefault(azimuth if has_levels else None, []).append(place)
+    levels = columns[stimuli.design.level_column]
+    places: dict[tuple[str, bool], dict[float, list[int]]] = defaultdict(dict)
+    images = zip(columns["class"], columns["scrambled"], levels, strict=True)
+    for place, (name, scrambled, level) in enumerate(images):
+        places[name, scrambled].setdefault(level, []).append(place)
     return Manifest(list(columns["id"]), dict(places))
 
 
@@ -88,6 +85,18 @@ def render(run: StepRun, stimuli: StimulusSet, advance: Callable[[float], None])
         renderer = renderer_pb2_grpc.RendererStub(channel)
         for progress in renderer.RenderSet(stimuli.request(run.project), **options):
             advance(progress.done / progress.total)
+
+
+def read_images(run: StepRun, stimuli: StimulusSet, rows: Indices) -> NDArray[np.uint8]:
+    """The images at these rows of the manifest, as (*rows.shape, size, size)."""
+    render(run, stimuli, lambda _: run.advance(run.progress))
+    size, keys = stimuli.design.recipe.size, stimuli.shard_keys
+    images = np.empty((*rows.shape, size, size), np.uint8)
+    shard_of, place = np.divmod(rows, SHARD_IMAGES)
+    for shard in np.unique(shard_of):
+        pixels = read_shard(run.store, keys[shard])["pixels"]
+        images[shard_of == shard] = pixels[place[shard_of == shard]]
+    return images
 
 
 def make_stimulus_set(run: StepRun) -> Outcome:

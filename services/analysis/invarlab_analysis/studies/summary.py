@@ -5,12 +5,14 @@ from itertools import product
 
 import pandas as pd
 
+from invarlab_analysis.claims.judging import is_replication, judge_claims
 from invarlab_analysis.figures.calibration import calibration_figure
+from invarlab_analysis.figures.style import Picture, picture
 from invarlab_analysis.report.page import Chapter, StimulusView, render_page
 from invarlab_analysis.report.sections import Plot
 from invarlab_analysis.step_run import Outcome, StepRun
 from invarlab_analysis.studies.analyses import ANALYSES
-from invarlab_analysis.studies.analysis import LayerResults
+from invarlab_analysis.studies.analysis import LayerResults, Summaries
 from invarlab_analysis.studies.tasks import SummaryTask
 
 
@@ -23,21 +25,32 @@ def summarise(run: StepRun) -> Outcome:
         tables = list(run.tables_of(task.inputs, name))
         return pd.DataFrame([row for t in tables for row in t.rows], columns=tables[0].columns)
 
-    def keep(plot: Plot, *where: object) -> None:
-        name = "-".join(map(str, [plot.name, *where]))
-        outcome.artifacts[f"figures/{name}.svg"] = plot.picture.svg
-        outcome.artifacts[f"figures/{name}.png"] = plot.picture.png
+    def keep(name: str, drawn: Picture, *where: object) -> None:
+        name = "-".join(map(str, [name, *where]))
+        outcome.artifacts[f"figures/{name}.svg"] = drawn.svg
+        outcome.artifacts[f"figures/{name}.png"] = drawn.png
 
+    summaries: Summaries = {"summary": {}, "tests": {}}
     chapters: list[Chapter] = []
     conditions = list(product(spec.models, spec.layers, spec.stimuli.seed))
     for model, layer, seed in conditions:
         run.advance(len(chapters) / len(conditions))
-        results = LayerResults(design, model.name, layer, seed, load, outcome.tables)
-        sections = [ANALYSES[name].report(results) for name in design.analyses]
-        chapters.append(Chapter(model, layer, seed, sections))
-        for section in sections:
-            for plot in section.plots:
-                keep(plot, model.name, layer, seed)
+        sets = {each.design.name: each for each in task.stimuli if each.design.seed == seed}
+        layers = task.layers[model.name]
+        results = LayerResults(run, design, model, layers, layer, seed, sets, load, summaries)
+        sections = [each for name in design.analyses if (each := ANALYSES[name].report(results))]
+        claims = judge_claims(results) if is_replication(results, task.collection) else []
+        chapters.append(Chapter(model, layer, seed, sections, claims))
+        if claims:
+            outcome.tables.add_records("claims", claims, stimulus_seed=seed)
+        plots = [plot for section in sections for plot in section.plots]
+        for plot in plots:
+            keep(plot.name, plot.picture, model.name, layer, seed)
+        for number in sorted({plot.figure for plot in plots if plot.figure}):
+            panels = [plot.drawing for plot in plots if plot.figure == number]
+            keep(f"figure{number}", picture(*panels), model.name, layer, seed)
+    for name, rows_by_key in summaries.items():
+        outcome.tables.add_records(name, list(rows_by_key.values()))
 
     seed, rows = spec.stimuli.seed[0], load("calibration")
     calibration = Plot(
@@ -46,9 +59,9 @@ def summarise(run: StepRun) -> Outcome:
         "The selectivity set by class. Luminance and contrast are equal by construction; "
         "an object's place and area follow from its shape, and are not.",
     )
-    keep(calibration, seed)
+    keep(calibration.name, calibration.picture, seed)
     sheets = [
-        StimulusView(stimuli.design, run.artifact_of(stimuli.key, stimuli.contact_sheet))
+        StimulusView(stimuli.design, run.artifact(stimuli.contact_sheet) or b"")
         for stimuli in task.stimuli
         if stimuli.design.seed == seed
     ]

@@ -76,7 +76,7 @@ def describe_set(
 def _describe_class(
     design: StimulusDesign, images: Iterator[tuple[View, np.void]], on_sheet: bool
 ) -> _ClassReport:
-    levels = [a + 0.0 for a in design.azimuths] if isinstance(design.azimuths, list) else [None]
+    levels = design.levels
     by_level = len(levels) > 1
     shown = _spread(len(levels)) if by_level else set(range(_IDENTITIES_SHOWN))
     pixels = [PixelStatistics(design.recipe.size) for _ in levels]
@@ -86,7 +86,9 @@ def _describe_class(
         pixels[index % len(levels)].add(record["pixels"])
         if on_sheet and index in shown:
             caption = (
-                f"{view.azimuth:g}°" if by_level else f"{view.identity}, {round(view.azimuth)}°"
+                f"{round(view.azimuth, 1):g}°"
+                if by_level
+                else f"{view.identity}, {round(view.azimuth)}°"
             )
             cells.append((caption, thumbnail(record["pixels"])))
 
@@ -97,8 +99,8 @@ def _describe_class(
     if first["scrambled"]:
         label.append("scrambled")
     calibration = [
-        _calibration_row(level, manifest[index :: len(levels)], pixels[index])
-        for index, level in enumerate(levels)
+        _calibration_row(manifest[index :: len(levels)], pixels[index])
+        for index in range(len(levels))
     ]
     return _ClassReport(manifest, calibration, label, cells)
 
@@ -115,6 +117,7 @@ def _manifest_row(view: View, record: np.void) -> Row:
         "identity": view.identity,
         "scrambled": view.scrambled,
         "azimuth": view.azimuth,
+        "within": view.within,
         **{measure: float(record[measure]) for measure in OBJECT_MEASURES},
     }
     if row["object_area"] == 0:
@@ -122,7 +125,7 @@ def _manifest_row(view: View, record: np.void) -> Row:
     return row
 
 
-def _calibration_row(level: float | None, rows: list[Row], pixels: PixelStatistics) -> Row:
+def _calibration_row(rows: list[Row], pixels: PixelStatistics) -> Row:
     def mean(measure: str) -> float | None:
         values = [row[measure] for row in rows if row[measure] is not None]
         return statistics.fmean(values) if values else None
@@ -130,7 +133,8 @@ def _calibration_row(level: float | None, rows: list[Row], pixels: PixelStatisti
     return {
         "class": rows[0]["class"],
         "scrambled": rows[0]["scrambled"],
-        "azimuth": level,
+        "azimuth": rows[0]["azimuth"] if rows[0]["within"] is None else None,
+        "within": rows[0]["within"],
         "n_images": len(rows),
         "luminance": pixels.luminance,
         "contrast": pixels.contrast,

@@ -25,6 +25,7 @@ class View:
     identity: str
     scrambled: bool
     azimuth: float
+    within: float | None
     intact_id: str
 
     @property
@@ -38,7 +39,7 @@ class Views:
     def __init__(self, design: StimulusDesign, meshes: MeshSource) -> None:
         self._design = design
         self._identities = [_chosen_identities(design, meshes, name) for name in design.classes]
-        self.n_levels = len(design.azimuths) if isinstance(design.azimuths, list) else 1
+        self.n_levels = len(design.levels)
 
     def __getitem__(self, index: int) -> View:
         design = self._design
@@ -49,13 +50,14 @@ class Views:
         identity = self._identities[class_index][identity_index]
         stem = f"{design.name}/{_escaped(class_name)}/{_escaped(identity)}"
         if isinstance(design.azimuths, RandomAzimuth):
-            intact_id = f"{stem}/within{_number(design.azimuths.within)}"
+            within = design.azimuths.within[level]
+            intact_id = f"{stem}/within{_number(within)}"
             uniform = item_seed(design.seed, intact_id, "azimuth") / 2**64
-            azimuth = design.azimuths.within * (2 * uniform - 1)
+            azimuth = within * (2 * uniform - 1)
         else:
-            azimuth = design.azimuths[level]
+            azimuth, within = design.azimuths[level], None
             intact_id = f"{stem}/{_number(azimuth)}"
-        return View(class_name, identity, bool(scrambled), azimuth + 0.0, intact_id)
+        return View(class_name, identity, bool(scrambled), azimuth + 0.0, within, intact_id)
 
 
 def _chosen_identities(design: StimulusDesign, meshes: MeshSource, class_name: str) -> list[str]:

@@ -1,7 +1,18 @@
 """The analyses of a unit study. To add one, write its module and register it here."""
 
+from contextlib import closing
+
 from invarlab_analysis.step_run import Outcome, StepRun
-from invarlab_analysis.studies.analyses import effective_range, selectivity, unit_types
+from invarlab_analysis.studies.analyses import (
+    clustering,
+    connectivity,
+    detection,
+    effective_range,
+    hierarchy,
+    preferred_features,
+    selectivity,
+    unit_types,
+)
 from invarlab_analysis.studies.analysis import Analysis
 from invarlab_analysis.studies.network import Network
 from invarlab_analysis.studies.tasks import NetworkTask
@@ -11,6 +22,11 @@ ANALYSES: dict[AnalysisName, Analysis] = {
     "selectivity": selectivity.ANALYSIS,
     "unit_types": unit_types.ANALYSIS,
     "effective_range": effective_range.ANALYSIS,
+    "clustering": clustering.ANALYSIS,
+    "preferred_features": preferred_features.ANALYSIS,
+    "connectivity": connectivity.ANALYSIS,
+    "hierarchy": hierarchy.ANALYSIS,
+    "detection": detection.ANALYSIS,
 }
 
 
@@ -19,6 +35,8 @@ def run_network(run: StepRun) -> Outcome:
     network = Network(run, NetworkTask.of(run))
     identity = network.identity.model_dump(exclude={"runtime"}) | network.identity.runtime
     network.tables.add("networks", identity | {"stimulus_seed": network.stimulus_seed})
-    for name in network.design.analyses:
-        ANALYSES[name].run(network)
+    with closing(network):
+        for name in network.design.analyses:
+            if run_analysis := ANALYSES[name].run:
+                run_analysis(network)
     return Outcome(tables=network.tables)

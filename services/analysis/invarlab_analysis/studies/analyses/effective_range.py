@@ -2,7 +2,12 @@
 
 import numpy as np
 
-from invarlab_analysis.figures.effective_range import range_figure, unit_ranges_figure
+from invarlab_analysis.figures.effective_range import (
+    extents_figure,
+    range_figure,
+    unit_ranges_figure,
+)
+from invarlab_analysis.figures.stimuli import gallery
 from invarlab_analysis.report.sections import Grid, Plot, Section, listed, mean_and_sd, number
 from invarlab_analysis.stats import effective_range as stats
 from invarlab_analysis.stats.across_networks import sign_test
@@ -12,13 +17,17 @@ from invarlab_analysis.studies.analysis import Analysis, LayerResults
 from invarlab_analysis.studies.network import Network
 from invarlab_analysis.studies.ranges import curve_rows, range_row
 from invarlab_analysis.studies.responses import ResponseMatrix
-from invarlab_core.hashing import item_seed
+
+MAX_EXAMPLES = 10
 
 
 def run(network: Network) -> None:
     classes, settings = network.design.classes, network.design.spec.effective_range
-    tuning = network.selective_responses("tuning")
-    held_out = network.selective_responses("held_out") if settings.held_out_identities else {}
+    layers = network.design.spec.layers
+    tuning = network.selective_responses("tuning", layers)
+    held_out = (
+        network.selective_responses("held_out", layers) if settings.held_out_identities else {}
+    )
 
     def contrasts(
         set_name: str, matrix: ResponseMatrix, target: int, reference: stats.Reference
@@ -49,10 +58,10 @@ def run(network: Network) -> None:
 
 
 def _record_units(network: Network, layer: str, target: str, parts: list[stats.Contrast]) -> None:
-    settings, who = network.design.spec.effective_range, network.identity
+    settings = network.design.spec.effective_range
     runs = stats.longest_runs(np.concatenate([part.unit_p for part in parts]) < settings.alpha)
     peak = untied_argmax(np.concatenate([part.unit_mean for part in parts]).T)
-    rng = np.random.default_rng(item_seed(who.seed, "range_ties", who.model, layer, target))
+    rng = network.rng("range_ties", layer, target)
     narrow, wide = stats.extremes(runs, settings.extreme_share, rng)
     group = np.full(len(runs), "middle", object)
     group[narrow], group[wide] = "narrow", "wide"
@@ -76,10 +85,9 @@ def report(results: LayerResults) -> Section:
     for target in targets:
         rows = networks[networks["class"] == target]
         values, control = rows["extent"].to_numpy(float), pixels[target]
-        wider, narrower, n = (values > control).sum(), (values < control).sum(), extents[target].n
-        p = sign_test(values, control)
-        test = {"pixel_extent": control, "n": n, "n_wider": wider, "n_narrower": narrower, "p": p}
-        results.record("range_tests", target, test)
+        wider, n = (values > control).sum(), extents[target].n
+        results.estimate("pixel_extent", target, np.array([control]))
+        p = results.test("extent_vs_pixels", target, sign_test(values, control)).p
         at_limit = (rows["low_at_limit"].eq(True) | rows["high_at_limit"].eq(True)).sum()
         grid.append(
             [
@@ -94,6 +102,7 @@ def report(results: LayerResults) -> Section:
         )
         if n:
             findings.append(f"{extents[target].mean:.0f}° for {target} (pixels: {control:.0f}°)")
+    skip = len(settings.azimuths) // MAX_EXAMPLES + 1
     return Section(
         title="Effective range",
         finding=(
@@ -117,12 +126,29 @@ def report(results: LayerResults) -> Section:
         ),
         plots=[
             Plot(
+                "example_views",
+                gallery(
+                    results.examples("tuning", targets)[:, ::skip],
+                    targets,
+                    [f"{azimuth:g}°" for azimuth in settings.azimuths[::skip]],
+                ),
+                "One identity of each target, by azimuth.",
+                figure=2,
+            ),
+            Plot(
                 "effective_range",
                 range_figure(results.table("range_curves"), ranges, targets, settings.step),
                 "Responses (upper) and pixel correlations (lower) by azimuth. Bands are ± 1 s.d. "
                 "over networks, or the standard error over images for pixels. "
                 "The front view's own r of 1 is off the scale. "
                 "Each bar at the foot of a panel is one effective range.",
+                figure=2,
+            ),
+            Plot(
+                "extents",
+                extents_figure(ranges, targets),
+                "Effective ranges. Bars are means, and dots are networks.",
+                figure=2,
             ),
             Plot(
                 "unit_ranges",
@@ -130,6 +156,7 @@ def report(results: LayerResults) -> Section:
                 "Single units, pooled over networks: the longest significant run (upper), and the "
                 "preferred azimuth of the narrowest and the widest "
                 f"{settings.extreme_share:.0%} (lower).",
+                figure=3,
             ),
         ],
         grid=Grid(

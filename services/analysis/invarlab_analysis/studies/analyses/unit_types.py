@@ -14,9 +14,10 @@ from invarlab_analysis.studies.network import Network
 def run(network: Network) -> None:
     settings = network.design.spec.unit_types
     azimuths = np.sort(settings.azimuths)
-    for (layer, target), matrix in network.selective_responses("classification").items():
+    layers = network.design.classified_layers(network.layers)
+    for (layer, target), matrix in network.selective_responses("classification", layers).items():
         (rows,) = network.manifest("classification").rows([target])
-        types = joined(
+        types = network.types[layer, target] = joined(
             unit_types(block, rows, settings.alpha, settings.peak) for _, block in matrix.blocks()
         )
         counts = {f"n_{name}": (types.type == name).sum() for name in UNIT_TYPES}
@@ -79,6 +80,7 @@ def report(results: LayerResults) -> Section:
                 type_tuning_figure(results.table("type_tuning"), targets),
                 "Tuning curves of each group of units, with each unit scaled to its own peak. "
                 "Lines are means over networks, and bands ± 1 s.d.",
+                figure=3,
             )
         ],
         grid=Grid(

@@ -1,0 +1,1 @@
+"""A study beside the claims of the paper that it repeats."""

@@ -1,0 +1,69 @@
+"""Weights between groups of units, and their homogeneity."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from invarlab_analysis.figures import style
+
+
+def connectivity_figure(
+    weights: pd.DataFrame,
+    homogeneity: pd.DataFrame,
+    targets: Sequence[str],
+    azimuths: Sequence[float],
+) -> style.Drawing:
+    weights = weights.assign(weight=1000 * weights["mean_weight"].astype(float))
+    degrees = [f"{azimuth:g}°" for azimuth in azimuths]
+
+    def draw(target: str, stack: list[Axes]) -> None:
+        upper, middle, lower = stack
+        rows = weights[weights["class"] == target]
+        if rows["weight"].isna().all():
+            for axes in stack:
+                style.say_empty(axes, "no units")
+            return
+        whole = rows[rows["preferred_azimuth"].isna()]
+        pairs = [
+            (kind, sources)
+            for kind in ("invariant", "specific")
+            for sources in ("selective", "other")
+        ]
+        style.bars_with_dots(
+            upper,
+            [f"{sources} → {kind[:4]}." for kind, sources in pairs],
+            [whole.loc[(whole["type"] == k) & (whole["sources"] == s), "weight"] for k, s in pairs],
+            [style.RED, style.GREY, style.SKY, style.GREY],
+        )
+        upper.set_ylabel("Mean weight (×1000)")
+
+        groups = [rows["type"] == "invariant", *(rows["preferred_azimuth"] == a for a in azimuths)]
+        table = np.array(
+            [
+                [
+                    rows.loc[group & (rows["source_azimuth"] == at), "weight"].mean()
+                    for at in azimuths
+                ]
+                for group in groups
+            ]
+        )
+        image = middle.imshow(table, cmap="cividis", aspect="auto")
+        middle.figure.colorbar(image, ax=middle, label="Weight (×1000)", aspect=15)
+        middle.set_xticks(range(len(azimuths)), degrees, fontsize=7)
+        middle.set_yticks(range(len(groups)), ["inv.", *degrees], fontsize=7)
+        middle.set(xlabel="Source's azimuth", ylabel="Receiving units")
+
+        own = homogeneity[homogeneity["class"] == target]
+        members = [own["type"] == "invariant", *(own["preferred_azimuth"] == a for a in azimuths)]
+        style.bars_with_dots(
+            lower,
+            ["invariant", *degrees],
+            [own.loc[each, "relative_homogeneity"] for each in members],
+            [style.RED] + [style.SKY] * len(azimuths),
+        )
+        lower.axhline(1, color=style.INK, linewidth=0.6, linestyle="--")
+        lower.set_ylabel("Relative homogeneity")
+
+    return style.panels(targets, 1.95, draw, stacked=3)

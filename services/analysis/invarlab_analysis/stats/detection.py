@@ -1,0 +1,64 @@
+"""Telling a target from other objects with a linear SVM (Cheon, Baek & Paik 2022)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn import config_context
+from sklearn.svm import SVC
+
+from invarlab_analysis.stats.arrays import Floats, Indices, Mask, Responses
+from invarlab_analysis.stats.groups import moments, samples
+from invarlab_analysis.stats.rank_sum import rank_sum
+
+
+@dataclass(frozen=True)
+class Split:
+    """Places among 2n images, of which the first n show the target."""
+
+    train: Indices
+    test: Indices
+
+
+@dataclass(frozen=True)
+class Activity:
+    """One entry per unit."""
+
+    flat: Mask
+    """Silent, or alike for its best and its worst class."""
+    share: Floats
+    """Of the images, those to which it responds at all."""
+
+
+def draw_split(n: int, n_train: int, n_twins: int, rng: np.random.Generator) -> Split:
+    """n_train targets and as many others to train on, and the rest to test.
+
+    The first n_twins others are the first targets scrambled, so each such pair stays on one side.
+    """
+    others = rng.permutation(n) < n_train
+    targets = others.copy()
+    targets[n_twins:] = rng.permutation(others[n_twins:])
+    in_training = np.concatenate([targets, others])
+    return Split(np.flatnonzero(in_training), np.flatnonzero(~in_training))
+
+
+def accuracies(gram: Floats, labels: Mask, split: Split, train_level: int, c: float) -> Floats:
+    """Per level, the test accuracy after training at one level.
+
+    `gram` holds the inner products of all levels' images, level by level; `labels` those of one.
+    """
+    train = train_level * len(labels) + split.train
+    tests = np.arange(0, len(gram), len(labels))[:, None] + split.test
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        svm = SVC(C=c, kernel="precomputed").fit(gram[np.ix_(train, train)], labels[split.train])
+        guesses = svm.predict(gram[np.ix_(tests.ravel(), train)]).reshape(tests.shape)
+    return np.asarray((guesses == labels[split.test]).mean(axis=1))
+
+
+def activity(responses: Responses, rows: Indices, flat_p: float) -> Activity:
+    """From responses (images, units), with rows (classes, n)."""
+    means, units = moments(responses, rows).mean, np.arange(responses.shape[1])
+    best, worst = (
+        samples(responses, rows, pick(means, axis=0), units) for pick in (np.argmax, np.argmin)
+    )
+    share = (responses[rows.ravel()] != 0).mean(axis=0)
+    return Activity(rank_sum(best, worst, "two-sided") > flat_p, share)

@@ -7,15 +7,16 @@ from pathlib import Path
 
 def main() -> None:
     # Imported here, because the baseline's worker processes import this module again.
-    from benchmarks import science_rows, service_rows
+    from benchmarks import feature_rows, science_rows, service_rows
     from benchmarks.meshes import modelnet_folder
     from invarlab_core.settings import usable_cores
 
     rows = {
         "stimuli": science_rows.stimuli,
-        "network": science_rows.network,
+        "network": feature_rows.network,
         "selectivity": science_rows.selectivity,
         "study": science_rows.study,
+        "probes": feature_rows.preferred_features,
         "import": science_rows.importing,
         "start": service_rows.start_up,
         "requests": service_rows.requests,

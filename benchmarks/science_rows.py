@@ -9,14 +9,13 @@ from pathlib import Path
 import numpy as np
 import trimesh
 
-from benchmarks import baseline_network, baseline_statistics, baseline_stimuli, baseline_study
+from benchmarks import baseline_statistics, baseline_stimuli, baseline_study
 from benchmarks.baseline_statistics import Array
 from benchmarks.harness import (
     CLASSES,
     TARGETS,
     PeakMemory,
     Row,
-    empty_home,
     finish,
     require,
     timed,
@@ -26,21 +25,13 @@ from invarlab.client import Client
 from invarlab.display import Display
 from invarlab.importing import import_meshes
 from invarlab.run import run_study
-from invarlab.stack.environment import embedded_environment
-from invarlab.stack.processes import start_service, stop_service
 from invarlab_analysis.stats.selectivity import selective_units
-from invarlab_analysis.studies.network import response_arrays
-from invarlab_core.settings import Settings, usable_cores
-from invarlab_core.shards import SHARD_IMAGES, empty_shard, shard_keys, write_shard
+from invarlab_core.settings import usable_cores
 from invarlab_core.specs.stimuli import Recipe
-from invarlab_core.store import Store
 from invarlab_features.engine import Engine, Model, Readout
-from invarlab_proto.features.v1 import features_pb2
-from invarlab_proto.models import calling_features
 from invarlab_renderer.mesh import Mesh
 from invarlab_renderer.stimuli.raster import shaded_view
 
-N_UNITS = 43_264
 IDENTITIES = baseline_study.CHOSEN
 
 
@@ -78,37 +69,11 @@ def stimuli(folder: Path) -> Iterator[Row]:
     yield Row(work, ours, baseline, 4, agreement, memory.bytes)
 
 
-def network(folder: Path) -> Iterator[Row]:
-    images = _selectivity_images(folder)
-    with empty_home() as home:
-        environment = embedded_environment(home, 0)
-        names = ("store_url", "service_token", "features_address")
-        settings = Settings.model_validate({n: environment[f"INVARLAB_{n.upper()}"] for n in names})
-        keys, store = shard_keys("bench", len(images)), Store(settings.store_url, "default")
-        for key, start in zip(keys, range(0, len(images), SHARD_IMAGES), strict=True):
-            pixels = images[start : start + SHARD_IMAGES]
-            shard = empty_shard([str(start + n) for n in range(len(pixels))], pixels.shape[1])
-            shard["pixels"] = pixels
-            write_shard(store, key, shard)
-        service = start_service("features", environment, home.log("features"))
-        try:
-            device, _ = _respond(settings, keys[:1])
-            with PeakMemory() as memory:
-                ours, (_, responses) = timed(lambda: _respond(settings, keys))
-        finally:
-            stop_service(service)
-    baseline_network.responses(images[:64], 0, device=device)
-    baseline, plain = timed(lambda: baseline_network.responses(images, 0, device=device))
-    error = float(np.linalg.norm(np.concatenate(responses) - plain) / np.linalg.norm(plain))
-    agreement = require(error < 1e-4, f"relative error {error:.1e}, on {device}")
-    yield Row(f"{len(images):,} images to relu5", ours, baseline, 3, agreement, memory.bytes)
-
-
 def selectivity(folder: Path) -> Iterator[Row]:
     batches = Engine("auto", usable_cores()).responses(
         Model("alexnet_caffe", "random", 0),
         "auto",
-        [_selectivity_images(folder)],
+        [selectivity_images(folder)],
         [Readout("relu5")],
     )
     responses = np.concatenate([batch for (batch,) in batches])
@@ -169,26 +134,8 @@ def _meshes(folder: Path) -> list[Mesh]:
 
 
 @cache
-def _selectivity_images(folder: Path) -> Array:
+def selectivity_images(folder: Path) -> Array:
     meshes = _meshes(folder)
     azimuths = np.random.default_rng(0).uniform(-30, 30, (len(meshes), 1)).tolist()
     with baseline_stimuli.workers(usable_cores()) as pool:
         return baseline_stimuli.render(meshes, azimuths, True, 0, pool)
-
-
-def _respond(settings: Settings, keys: list[str]) -> tuple[str, list[Array]]:
-    """The device, and all of relu5, as a worker would get them."""
-    model = features_pb2.Model(name="alexnet_caffe", weights="random", seed=0)
-    with calling_features(settings) as (features, options):
-        described = features.DescribeModel(
-            features_pb2.DescribeModelRequest(model=model), **options
-        )
-        request = features_pb2.RespondRequest(
-            project="default",
-            model=model,
-            runtime=described.runtime,
-            shard_keys=keys,
-            readouts=[features_pb2.Readout(layer="relu5")],
-        )
-        arrays = response_arrays(features.Respond(request, **options), [N_UNITS])
-        return described.runtime.device, [values for _, _, values in arrays]

@@ -10,6 +10,7 @@ import time
 import zipfile
 from contextlib import suppress
 
+import pandas as pd
 import psutil
 
 SMALL_STUDY = {
@@ -66,6 +67,10 @@ def failed(process):
 
 def tables_in(out):
     return {path.stem: path.read_text() for path in (out / "tables").glob("*.csv")}
+
+
+def table(out, name):
+    return pd.read_csv(out / "tables" / f"{name}.csv")
 
 
 def rows_in(out, name):

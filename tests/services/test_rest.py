@@ -146,7 +146,7 @@ def test_a_bad_mesh_is_named_and_its_collection_refused(served):
 
 
 def test_limits_on_bodies(served):
-    too_large = served.http.post("/v1/uploads", content=b"x" * 1_000_001)
+    too_large = served.http.post("/v1/uploads", content=bytes(150_000_001))
     assert "INVARLAB_MAX_UPLOAD_BYTES" in problem(too_large, 413)
     assert "INVARLAB_MAX_SPEC_BYTES" in problem(
         served.http.post("/v1/studies", content=iter([b" " * (1 << 20), b"{}"])), 413

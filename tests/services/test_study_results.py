@@ -3,17 +3,21 @@
 import json
 
 import numpy as np
-import pandas as pd
 import pytest
 
 from benchmarks import baseline_network, baseline_statistics
-from tests.services.stack import SMALL_STUDY, TINY, rows_in, seeds, start_run, succeeded, tables_in
+from tests.services.stack import (
+    SMALL_STUDY,
+    TINY,
+    rows_in,
+    seeds,
+    start_run,
+    succeeded,
+    table,
+    tables_in,
+)
 
 CLASSES, TARGETS, SEED = SMALL_STUDY["classes"], SMALL_STUDY["targets"], 1
-
-
-def table(out, name):
-    return pd.read_csv(out / "tables" / f"{name}.csv")
 
 
 @pytest.fixture(scope="module")

@@ -33,10 +33,13 @@ def connectivity_figure(
         ]
         style.bars_with_dots(
             upper,
-            [f"{sources} → {kind[:4]}." for kind, sources in pairs],
+            [sources for _, sources in pairs],
             [whole.loc[(whole["type"] == k) & (whole["sources"] == s), "weight"] for k, s in pairs],
             [style.RED, style.GREY, style.SKY, style.GREY],
         )
+        upper.legend(upper.patches[::2], ["to invariant", "to specific"], fontsize=6.5)
+        upper.set_ylim(top=1.5 * upper.get_ylim()[1])
+        upper.set_xlabel("Sources")
         upper.set_ylabel("Mean weight (×1000)")
 
         groups = [rows["type"] == "invariant", *(rows["preferred_azimuth"] == a for a in azimuths)]
@@ -63,6 +66,7 @@ def connectivity_figure(
             [own.loc[each, "relative_homogeneity"] for each in members],
             [style.RED] + [style.SKY] * len(azimuths),
         )
+        lower.set_ylim(bottom=0)
         lower.axhline(1, color=style.INK, linewidth=0.6, linestyle="--")
         lower.set_ylabel("Relative homogeneity")
 

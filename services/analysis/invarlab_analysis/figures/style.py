@@ -17,6 +17,18 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, SKY, GREEN, ORANGE, RED = "#0072B2", "#56B4E9", "#009E73", "#E69F00", "#D55E00"
 PURPLE, GREY, INK = "#CC79A7", "#999999", "#222222"
+# Paul Tol's muted palette, which is as safe and has room for nine classes.
+_MUTED = [
+    "#332288",
+    "#CC6677",
+    "#44AA99",
+    "#DDCC77",
+    "#AA4499",
+    "#88CCEE",
+    "#117733",
+    "#999933",
+    "#882255",
+]
 WIDTH_INCHES = 7.2
 AZIMUTH = "Azimuth (°)"
 
@@ -102,8 +114,7 @@ def legend_below(canvas: FigureBase) -> None:
 
 def class_look(place: int) -> dict[str, Any]:
     """Colour and marker cycle at different rates, so that many classes stay distinct."""
-    colours = (BLUE, ORANGE, GREEN, PURPLE, SKY, RED, INK)
-    return {"color": colours[place % len(colours)], "marker": "os^Dv"[place % 5]}
+    return {"color": _MUTED[place % len(_MUTED)], "marker": "os^Dv"[place % 5]}
 
 
 def level_colour(levels: Sequence[float], level: float) -> Any:

@@ -1,6 +1,7 @@
 """The steps that find preferred feature images by reverse correlation, and compare them."""
 
 import io
+import logging
 from contextlib import suppress
 from typing import Any
 
@@ -15,6 +16,8 @@ from invarlab_analysis.studies.tasks import FeatureComparisonTask, FeatureImageT
 from invarlab_core.hashing import content_key
 from invarlab_proto.features.v1 import features_pb2
 from invarlab_proto.models import calling_features
+
+log = logging.getLogger(__name__)
 
 
 def find_feature_image(run: StepRun) -> Outcome:
@@ -56,14 +59,16 @@ def _iterate(
         settings.model_dump(include={"gain", "start", "probes"}),
     )
     prefix = f"cache/feature_images/{state}"
+    key = f"{prefix}/state.npz"
     image, history = np.full((task.size, task.size), settings.start), list[float]()
     run.hold({prefix: image.nbytes})
     with (
         suppress(FileNotFoundError),
-        np.load(io.BytesIO(run.store.get(f"{prefix}/s.npz"))) as saved,
+        np.load(io.BytesIO(run.store.get(key))) as saved,
     ):
         if len(saved["history"]) <= settings.iterations:
             image, history = saved["image"], saved["history"].tolist()
+            log.info("Resuming after iteration %d", len(history))
 
     request = features_pb2.RefineImageRequest(
         members=[
@@ -85,7 +90,7 @@ def _iterate(
             image = np.frombuffer(refined.image, "<f8").reshape(image.shape)
             history.append(refined.mean_response)
             np.savez(file := io.BytesIO(), image=image, history=history)
-            run.store.put(f"{prefix}/s.npz", file.getvalue())
+            run.store.put(key, file.getvalue())
     return image, history
 
 

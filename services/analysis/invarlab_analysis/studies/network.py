@@ -1,9 +1,12 @@
 """One network, as the analyses see it: they ask it for responses and record rows about it."""
 
+import shutil
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from math import prod
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,6 +19,7 @@ from invarlab_analysis.studies.responses import ResponseMatrix
 from invarlab_analysis.studies.stimuli import Manifest, StimulusSet, read_manifest, render
 from invarlab_analysis.studies.tasks import NetworkTask
 from invarlab_analysis.tables import Tables
+from invarlab_core.errors import InputError
 from invarlab_core.hashing import content_key, item_seed
 from invarlab_proto.features.v1 import features_pb2
 from invarlab_proto.models import calling_features
@@ -130,8 +134,15 @@ class Network:
     def _compute(self, set_name: str, wanted: Sequence[tuple[Readout, ResponseMatrix]]) -> None:
         readouts, matrices = zip(*wanted, strict=True)
         ids, done = self.manifest(set_name).ids, [0] * len(wanted)
+        scratch = self._run.settings.scratch or Path(tempfile.gettempdir())
+        needed, free = sum(each.n_bytes for each in matrices), shutil.disk_usage(scratch).free
+        if needed > free:
+            raise InputError(
+                f"The responses need {needed / 1e9:.1f} GB of scratch space, and {free / 1e9:.1f} "
+                "are free. Set INVARLAB_SCRATCH to a larger disk, or ask for fewer layers."
+            )
         for matrix in matrices:
-            matrix.begin(self._run.settings.scratch)
+            matrix.begin(scratch)
         with calling_features(self._run.settings) as (features, options):
             stream = features.Respond(self._request(set_name, readouts), **options)
             for at, batch_ids, values in response_arrays(

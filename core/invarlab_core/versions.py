@@ -6,3 +6,5 @@ The feature engine reports its own, with the back end and device.
 COLLECTIONS = 1
 STIMULI = 1
 ANALYSIS = 1
+# Summaries, tests across networks, claims, figures and the report.
+REPORT = 1

@@ -49,6 +49,17 @@ def test_tests_across_networks_equal_scipy_and_skip_missing_values():
     assert np.isnan(across_networks.anova_test([nothing, b]).p)
 
 
+def test_an_outlier_cannot_turn_a_significant_fall_into_a_rise():
+    lower = np.append(-np.arange(1.0, 20), 1000)
+    for test in (
+        across_networks.rank_sum_test(lower, np.arange(20.0)),
+        across_networks.sign_test(lower, 0),
+    ):
+        assert test.effect > 0
+        assert test.p < 0.001
+        assert verdicts.of_increase(test.direction, test.p) == "not reproduced"
+
+
 def test_a_trend_counts_networks():
     rising = np.tile([np.nan, 1.0, 2, 5], (8, 1))
     assert vars(across_networks.trend_test(rising[:, ::-1]))["effect"] == pytest.approx(-1)

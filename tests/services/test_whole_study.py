@@ -59,7 +59,7 @@ def test_the_five_figures_and_the_claims(replication):
     row = claims.loc["Selective units for toilet"]
     assert (row["published"], row["measured"].split()[0]) == (
         "565 ± 55",
-        f"{counts['n_units'].mean():.0f}",
+        f"{counts['n_units'].mean():g}",
     )
     assert "own selectivity" in row["departures"]
     assert claims.loc["Invariant toilet units do as well as all units", "verdict"] == "not run"

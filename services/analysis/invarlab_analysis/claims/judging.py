@@ -78,7 +78,7 @@ def _judge(claim: Claim, found: dict[str, Any]) -> tuple[str, verdicts.Verdict]:
     if claim.kind in ("increase", "no difference"):
         effect, p, n = found["effect"], found["p"], found["n"]
         return f"effect {effect:+.3g}, p = {p:.2g}, n = {n}", (
-            verdicts.of_increase(effect, p)
+            verdicts.of_increase(found["direction"], p)
             if claim.kind == "increase"
             else verdicts.of_no_difference(p, n)
         )
@@ -97,7 +97,9 @@ def _judge(claim: Claim, found: dict[str, Any]) -> tuple[str, verdicts.Verdict]:
 
 def _with_sd(value: float, sd: float | None) -> str:
     def short(number: float) -> str:
-        return f"{number:.0f}" if abs(number) >= 20 else f"{number:.3g}"
+        text = f"{number:.1f}" if abs(number) >= 10 else f"{round(number, 7):.3g}"
+        # A spreadsheet takes text that starts with a hyphen for a formula.
+        return text.removesuffix(".0").replace("-", "\N{MINUS SIGN}")
 
     return short(value) if sd is None else f"{short(value)} ± {short(sd)}"
 

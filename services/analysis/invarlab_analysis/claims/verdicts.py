@@ -26,10 +26,10 @@ def of_bound(measured: float, low: float, high: float) -> Verdict:
     return "reproduced" if low <= measured <= high else "not reproduced"
 
 
-def of_increase(effect: float, p: float) -> Verdict:
+def of_increase(direction: float, p: float) -> Verdict:
     if math.isnan(p):
         return "not run"
-    if effect <= 0:
+    if direction <= 0:
         return "not reproduced"
     return "reproduced" if p < ALPHA else "same direction"
 

@@ -139,7 +139,7 @@ class Network:
         if needed > free:
             raise InputError(
                 f"The responses need {needed / 1e9:.1f} GB of scratch space, and {free / 1e9:.1f} "
-                "are free. Set INVARLAB_SCRATCH to a larger disk, or ask for fewer layers."
+                "are free. Set INVARLAB_SCRATCH to a larger disk, or lower INVARLAB_STEPS_PER_JOB."
             )
         for matrix in matrices:
             matrix.begin(scratch)

@@ -152,4 +152,4 @@ class SummaryTask(Task):
     @property
     def key(self) -> str:
         described = self.model_dump(mode="json", exclude={"stimuli"})
-        return content_key("summary", versions.ANALYSIS, described)
+        return content_key("summary", versions.REPORT, described)

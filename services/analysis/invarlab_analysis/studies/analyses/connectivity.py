@@ -168,7 +168,8 @@ def _summarise(results: LayerResults, target: str, azimuths: list[float]) -> lis
     same = between["preferred_azimuth"] == between["source_azimuth"]
     own, others = (_per_network(between[chosen], "mean_weight") for chosen in (same, ~same))
     results.test("weight_from_own_vs_other_azimuths", target, rank_sum_test(own, others))
-    of_specific = _per_network(indices.dropna(subset="preferred_azimuth"), "homogeneity")
+    # The median: 1 / s.d. is so skewed that a mean of five would exceed one value of its like.
+    of_specific = _per_network(indices.dropna(subset="preferred_azimuth"), "homogeneity", "median")
     of_invariant = values_of(indices, "homogeneity", type="invariant")
     test = results.test(
         "homogeneity_invariant_vs_specific", target, rank_sum_test(of_invariant, of_specific)
@@ -183,8 +184,8 @@ def _summarise(results: LayerResults, target: str, azimuths: list[float]) -> lis
     ]
 
 
-def _per_network(rows: pd.DataFrame, column: str) -> Floats:
-    return rows.astype({column: float}).groupby("seed")[column].mean().to_numpy()
+def _per_network(rows: pd.DataFrame, column: str, centre: str = "mean") -> Floats:
+    return rows.astype({column: float}).groupby("seed")[column].agg(centre).to_numpy()
 
 
 ANALYSIS = Analysis(run, report)

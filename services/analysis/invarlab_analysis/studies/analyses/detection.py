@@ -170,7 +170,8 @@ def report(results: LayerResults) -> Section:
             f"each to test, over {settings.repeats} splits. No identity is on both sides, or "
             "helped to choose the units. Every group but all units is sampled down to the smaller "
             "of the first two. Non-selective units are nearly all silent, so responsive but "
-            "unselective ones are the fairer control."
+            "unselective ones are the fairer control. All networks see one draw of azimuths per "
+            "range, so the luck of that draw is in the curves but not in their bands."
         ),
         plots=[
             Plot(

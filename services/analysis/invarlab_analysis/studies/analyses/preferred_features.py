@@ -48,7 +48,11 @@ def report(results: LayerResults) -> Section:
         ]
         for target in design.feature_targets
     }
-    whose = f"network {seeds[0]}" if settings.per_network else f"{len(seeds)} networks pooled"
+    whose = (
+        f"network {seeds[0]}"
+        if settings.per_network
+        else f"those of {len(seeds)} networks that have such units"
+    )
     return Section(
         title="Preferred features",
         finding=(
@@ -67,7 +71,7 @@ def report(results: LayerResults) -> Section:
             Plot(
                 "preferred_features",
                 images_figure(images, settings.azimuths),
-                f"The image that each group of units prefers, for {whose}, from grey 0 to 255.",
+                f"The image that each group of units prefers, for {whose}. Grey runs from 0 to 255.",
                 figure=3,
             ),
             Plot(

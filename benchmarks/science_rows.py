@@ -38,7 +38,6 @@ IDENTITIES = baseline_study.CHOSEN
 def importing(folder: Path) -> Iterator[Row]:
     files = sorted(folder.rglob("*.off"))
     with warm_stack() as client:
-        _import(client, files[0].parent)  # Compiles the reader.
         with PeakMemory() as memory:
             ours, collection = timed(lambda: _import(client, folder))
         classes = client.get(f"collections/{collection}")["summary"]["classes"]

@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from urllib.parse import quote
 
 from sqlalchemy import insert, select
 
@@ -45,7 +46,7 @@ def requests(_: Path) -> Iterator[Row]:
 
 def _copy_study(home: Home, study: str) -> list[str]:
     ids = [new_id() for _ in range(STORED_STUDIES)]
-    with Database(f"sqlite:///{home.database}").write() as session:
+    with Database(f"sqlite:///{quote(str(home.database))}").write() as session:
         job = session.execute(select(Job.__table__).where(Job.id == study)).mappings().one()
         links = session.execute(select(JobStep.__table__).where(JobStep.job_id == study)).mappings()
         copies = [{**link, "job_id": each} for link in links for each in ids]

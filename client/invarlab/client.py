@@ -4,7 +4,7 @@ import hashlib
 import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, Literal, Self
 
@@ -66,9 +66,7 @@ class Client:
         return upload_id
 
     def submit(self, noun: Noun, spec: Mapping[str, Any]) -> Json:
-        # The server itself recognises a collection or stimulus set that it has.
-        headers = {"Idempotency-Key": uuid.uuid4().hex} if noun == "studies" else {}
-        status: Json = self._send(lambda: self._http.post(noun, json=spec, headers=headers)).json()
+        status: Json = self._send(self._post(noun, spec)).json()
         return status
 
     def wait(self, noun: Noun, status: Json, show: Callable[[Json], None] = lambda _: None) -> Json:
@@ -86,16 +84,27 @@ class Client:
         return status
 
     @contextmanager
-    def cancelled_on_interrupt(self, noun: Noun, job_id: str) -> Iterator[None]:
+    def study(self, spec: Mapping[str, Any]) -> Iterator[Json]:
+        """Submit a study, which Ctrl-C then cancels."""
+        post, status = self._post("studies", spec), None
         try:
-            yield
+            status = self._send(post).json()
+            yield status
         except KeyboardInterrupt:
-            self._send(lambda: self._http.post(f"{noun}/{job_id}/cancel"), retry_seconds=0)
+            with suppress(InvarlabError):
+                # The server may have accepted it unheard; asking again gives that study's id.
+                study = (status or self._send(post, retry_seconds=0).json())["id"]
+                self._send(lambda: self._http.post(f"studies/{study}/cancel"), retry_seconds=0)
             raise
 
     def download(self, path: str, target: Path) -> None:
         target.parent.mkdir(parents=True, exist_ok=True)
         target.write_bytes(self._send(lambda: self._http.get(path)).content)
+
+    def _post(self, noun: Noun, spec: Mapping[str, Any]) -> Callable[[], httpx.Response]:
+        # The server itself recognises a collection or stimulus set that it has.
+        headers = {"Idempotency-Key": uuid.uuid4().hex} if noun == "studies" else {}
+        return lambda: self._http.post(noun, json=spec, headers=headers)
 
     def _send(
         self, send: Callable[[], httpx.Response], retry_seconds: float = RETRY_SECONDS

@@ -1,22 +1,24 @@
 """Which server a command talks to."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from invarlab.client import Client
 from invarlab.errors import InvarlabError
 from invarlab.stack.attach import embedded_stack
-from invarlab.stack.home import Home
+from invarlab.stack.home import Home, chosen_key
 
 
 @contextmanager
 def connect() -> Iterator[Client]:
     """$INVARLAB_URL where it is set, and otherwise the embedded stack."""
-    if url := os.environ.get("INVARLAB_URL"):
-        if not url.startswith(("http://", "https://")):
-            raise InvarlabError(f"INVARLAB_URL must start with http:// or https://, not {url!r}.")
-        if not (key := os.environ.get("INVARLAB_API_KEY", "").strip()):
+    key = chosen_key()
+    if url := os.environ.get("INVARLAB_URL", "").strip():
+        if not re.fullmatch(r"https?://([\w.-]+|\[[\da-fA-F:]+\])(:\d+)?(/\S*)?", url):
+            raise InvarlabError(f"INVARLAB_URL must be like http://host:8000, not {url!r}.")
+        if not key:
             raise InvarlabError("INVARLAB_URL is set, so INVARLAB_API_KEY must be too.")
         with Client(url, key) as client:
             yield client

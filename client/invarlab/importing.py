@@ -56,6 +56,8 @@ def _files_below(folder: Path, ancestors: tuple[Path, ...] = ()) -> Iterator[Pat
     if folder.resolve() in ancestors:
         raise InvarlabError(f"{folder} links to a folder that contains it.")
     for path in sorted(folder.iterdir()):
+        if path.name != path.name.encode(errors="replace").decode():
+            raise InvarlabError(f"The name of {str(path)!a} is not UTF-8; rename it.")
         if path.is_dir():
             yield from _files_below(path, (*ancestors, folder.resolve()))
         elif path.is_file():

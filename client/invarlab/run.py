@@ -26,8 +26,7 @@ def run_study(spec_path: Path, out: Path) -> Json:
             if spec.photograph:
                 with spec.photograph.open("rb") as file:
                     photograph = client.upload(file)
-            status = client.submit("studies", spec.with_ids(collection, photograph))
-            with client.cancelled_on_interrupt("studies", status["id"]):
+            with client.study(spec.with_ids(collection, photograph)) as status:
                 display.show(f"Study {status['id']}")
                 status = client.wait("studies", status, display.follow)
             display.show("Downloading")
@@ -63,7 +62,8 @@ def _files_of_last_run(out: Path) -> list[str]:
         last = json.loads((out / "summary.json").read_bytes())
     except (FileNotFoundError, ValueError):
         return []
-    return list(last.get("files", [])) if "invarlab_version" in last else []
+    is_ours = isinstance(last, dict) and "invarlab_version" in last
+    return list(last.get("files", [])) if is_ours else []
 
 
 def _inside(folder: Path, name: str) -> Path:

@@ -1,28 +1,24 @@
 """`invarlab serve`: keep the embedded stack up."""
 
-import os
 import time
 from contextlib import suppress
 
 from invarlab.errors import InvarlabError
 from invarlab.stack.attach import embedded_stack, published_address
-from invarlab.stack.home import Home
+from invarlab.stack.home import Home, chosen_key
 
 
 def serve_forever(port: int) -> None:
-    home = Home.from_environment()
+    home, key = Home.from_environment(), chosen_key()
     with suppress(KeyboardInterrupt), embedded_stack(home, port) as address:
-        chosen_key = os.environ.get("INVARLAB_API_KEY")
         other_port = port and not address.url.endswith(f":{port}")
-        if other_port or chosen_key not in (None, "", address.api_key):
+        if other_port or key not in ("", address.api_key):
             raise InvarlabError(
                 f"A stack with another port or key already runs in {home.path}, at {address.url}. "
                 "Let it end, or set INVARLAB_HOME to another folder."
             )
         print(f"invarlab is ready at {address.url} (API docs at {address.url}/docs)")
-        print(
-            f"The API key is in {'$INVARLAB_API_KEY' if chosen_key else home.key_file}", flush=True
-        )
+        print(f"The API key is in {'$INVARLAB_API_KEY' if key else home.key_file}", flush=True)
         while published_address(home):
             time.sleep(0.5)
-        raise InvarlabError(f"The stack stopped. {home.log('stack').read_text().strip()}")
+        raise InvarlabError(f"The stack stopped. {home.last_words('stack')}")

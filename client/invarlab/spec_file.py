@@ -52,7 +52,9 @@ def _find_paths(document: dict[str, Any], folder: Path) -> SpecFile:
     def existing(text: object, field: str) -> Path:
         if not isinstance(text, str) or not text:
             raise InputError(f"{field}: give a path, as text")
-        if not (path := folder / Path(text).expanduser()).exists():
+        if not (
+            path := folder / (Path.home() / text[2:] if text.startswith("~/") else text)
+        ).exists():
             raise InputError(f"{field}: there is no {path} (paths are relative to the spec)")
         return path
 

@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from invarlab_core.db.database import Database
 from invarlab_core.db.schema import Artifact, JobStep, Step, TablePart
 
 PART_ROWS = 5000
@@ -38,7 +39,7 @@ def save_table(session: Session, step: Step, name: str, table: Table) -> None:
 
 
 def table_parts(session: Session, job_id: str) -> dict[str, list[TablePart]]:
-    """Each table's parts by its name. Their rows load on first use."""
+    """Each table's parts by its name. `rows_of` reads their rows."""
     ordered = (
         select(TablePart)
         .join(JobStep, JobStep.step_id == TablePart.step_id)
@@ -55,13 +56,17 @@ def columns_of(parts: Sequence[TablePart]) -> list[str]:
     return list(dict.fromkeys(column for part in parts for column in part.columns))
 
 
-def rows_of(session: Session, parts: Sequence[TablePart], offset: int = 0) -> Iterator[list[Cell]]:
-    """Rows from `offset` on, under `columns_of(parts)`, with one part in memory at a time."""
+def rows_of(
+    database: Database, parts: Sequence[TablePart], offset: int = 0
+) -> Iterator[list[Cell]]:
+    """Rows from `offset` on, under `columns_of(parts)`, a part and a connection at a time."""
     columns = columns_of(parts)
     for part in parts:
         if offset < part.n_rows:
-            rows = part.rows[offset:]
-            session.expire(part, ["rows"])
+            with database.read() as session:
+                rows = session.get_one(TablePart, (part.step_id, part.name, part.part)).rows[
+                    offset:
+                ]
             if part.columns == columns:
                 yield from rows
             else:
@@ -81,7 +86,10 @@ def artifacts_of(session: Session, job_id: str) -> dict[str, Artifact]:
     return {artifact.name: artifact for artifact in session.scalars(ordered)}
 
 
-def step_table(session: Session, step: Step, name: str) -> Table | None:
-    wanted = select(TablePart).where(TablePart.step_id == step.id, TablePart.name == name)
-    parts = session.scalars(wanted.order_by(TablePart.part)).all()
-    return Table(columns_of(parts), list(rows_of(session, parts))) if parts else None
+def step_table(database: Database, project: str, step_key: str, name: str) -> Table | None:
+    of_step = select(TablePart).join(Step).where(Step.project_id == project, Step.key == step_key)
+    with database.read() as session:
+        parts = session.scalars(
+            of_step.where(TablePart.name == name).order_by(TablePart.part)
+        ).all()
+    return Table(columns_of(parts), list(rows_of(database, parts))) if parts else None

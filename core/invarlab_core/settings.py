@@ -1,10 +1,9 @@
 """Settings, read from INVARLAB_* environment variables. docs/settings.md describes each."""
 
-from pathlib import Path
 from typing import Literal
 
 import psutil
-from pydantic import Field, PositiveFloat, PositiveInt, SecretStr
+from pydantic import DirectoryPath, Field, PositiveFloat, PositiveInt, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 GIB = 1 << 30
@@ -51,7 +50,7 @@ class Settings(Limits):
 
     threads: PositiveInt = Field(default_factory=usable_cores)
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    scratch: Path | None = None
+    scratch: DirectoryPath | None = None
     cache_bytes: PositiveInt = 10 * GIB
 
     worker_slots: PositiveInt = 3

@@ -36,7 +36,9 @@ def shard_keys(prefix: str, n_images: int) -> list[str]:
 def write_shard(store: Store, key: str, shard: Shard) -> None:
     header = io.BytesIO()
     np.lib.format.write_array_header_1_0(header, np.lib.format.header_data_from_array_1_0(shard))
-    store.put(key, header.getvalue() + shard.view(np.uint8).data)
+    # NumPy joins them without holding the GIL, which the rendering threads need.
+    parts = [np.frombuffer(header.getvalue(), np.uint8), shard.view(np.uint8)]
+    store.put(key, np.concatenate(parts).data)
 
 
 def read_shard(store: Store, key: str) -> Shard:

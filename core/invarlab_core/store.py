@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from pathlib import Path
 from typing import IO
 
 import obstore.store
@@ -22,8 +21,10 @@ class Store:
             else obstore.store.from_url(url)
         )
 
-    def put(self, key: str, data: bytes | Path | IO[bytes]) -> None:
-        self._objects.put(self._path(key), data)
+    def put(self, key: str, data: bytes | memoryview | IO[bytes]) -> None:
+        # Parts are for files too large for memory; bytes would only be copied once more.
+        in_memory = isinstance(data, bytes | memoryview)
+        self._objects.put(self._path(key), data, use_multipart=False if in_memory else None)
 
     def get(self, key: str) -> memoryview:
         return memoryview(self._objects.get(self._path(key)).bytes())

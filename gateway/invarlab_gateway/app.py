@@ -29,6 +29,6 @@ def create_app(settings: Settings) -> FastAPI:
             noun.router,
             prefix="/v1",
             dependencies=[Depends(bearer), Depends(authenticate)],
-            responses={"default": {"model": problems.Problem, "description": problems.MEDIA_TYPE}},
+            responses={"default": problems.DOCUMENTATION},
         )
     return app

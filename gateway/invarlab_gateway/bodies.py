@@ -1,10 +1,11 @@
-"""Request bodies: bounded in size, and specs in YAML or JSON."""
+"""Bodies: requests bounded in size, specs in YAML or JSON, and streamed answers."""
 
 from collections.abc import AsyncIterator, Callable, Coroutine
 from typing import Any
 
 from fastapi import HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
 from fastapi.routing import APIRoute
 
 from invarlab_core.settings import Limits
@@ -24,6 +25,11 @@ async def bounded_body(request: Request, limits: Limits, setting: str) -> AsyncI
         if received > limit:
             raise too_large
         yield chunk
+
+
+def streaming(media_type: str) -> dict[str, Any]:
+    """A route's arguments that tell OpenAPI what it streams."""
+    return {"response_class": StreamingResponse, "responses": {200: {"content": {media_type: {}}}}}
 
 
 class _ParsedRequest(Request):

@@ -1,14 +1,12 @@
 """What a route works with: the installation's parts, and the caller's project."""
 
 import hmac
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated
 
 from celery import Celery
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPBearer
-from sqlalchemy.orm import Session
 
 from invarlab_core.db.database import Database
 from invarlab_core.db.schema import DEFAULT_PROJECT
@@ -48,11 +46,3 @@ async def authenticate(request: Request) -> Caller:
 
 
 Authenticated = Annotated[Caller, Depends(authenticate)]
-
-
-def _reading(caller: Authenticated) -> Iterator[Session]:
-    with caller.database.read() as session:
-        yield session
-
-
-Reader = Annotated[Session, Depends(_reading)]

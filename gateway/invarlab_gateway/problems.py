@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping
 from http import HTTPStatus
+from typing import Any
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
-from pydantic import BaseModel
-from sqlalchemy.exc import OperationalError
+from pydantic import BaseModel, Field
+from sqlalchemy import exc
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from invarlab_core.errors import InputError
 from invarlab_core.specs.documents import describe_errors, field_errors
@@ -17,17 +19,18 @@ from invarlab_proto.rpc import ServiceUnavailableError
 MEDIA_TYPE = "application/problem+json"
 
 
-class FieldError(BaseModel):
-    field: str
-    detail: str
-
-
 class Problem(BaseModel):
     type: str = "about:blank"
     title: str
     status: int
     detail: str
-    errors: list[FieldError] = []
+    errors: list[dict[str, str]] = Field([], description="Each has a `field` and a `detail`")
+
+
+DOCUMENTATION: dict[str, Any] = {
+    "description": "An RFC 9457 problem",
+    "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}},
+}
 
 
 def _problem(
@@ -40,7 +43,7 @@ def _problem(
         title=HTTPStatus(status).phrase,
         status=status,
         detail=detail,
-        errors=[FieldError(**error) for error in errors or []],
+        errors=errors or [],
     )
     return JSONResponse(body.model_dump(), status, headers, MEDIA_TYPE)
 
@@ -65,8 +68,13 @@ def answer_with_problems(app: FastAPI) -> None:
     def service_down(_: Request, error: ServiceUnavailableError) -> JSONResponse:
         return _problem(503, str(error), headers={"Retry-After": "5"})
 
-    @app.exception_handler(OperationalError)
-    def database_down(_: Request, _error: OperationalError) -> JSONResponse:
+    @app.exception_handler(ClientDisconnect)
+    def abandoned(_: Request, _error: ClientDisconnect) -> JSONResponse:
+        return _problem(400, "The body ended early.")
+
+    @app.exception_handler(exc.OperationalError)
+    @app.exception_handler(exc.TimeoutError)
+    def database_down(_: Request, _error: Exception) -> JSONResponse:
         return _problem(503, "The database is unavailable.", headers={"Retry-After": "5"})
 
     @app.exception_handler(Exception)

@@ -3,13 +3,15 @@
 from functools import partial
 
 from fastapi import Request, Response
-from fastapi.responses import HTMLResponse, StreamingResponse
+from fastapi.responses import StreamingResponse
 
 from invarlab_core.db.schema import JobKind
+from invarlab_core.errors import InputError
 from invarlab_core.specs.unit_design import check_layers, check_response_bytes, fit_study
 from invarlab_core.specs.unit_study import UnitStudySpec
+from invarlab_gateway.bodies import streaming
 from invarlab_gateway.collections import find_collection
-from invarlab_gateway.context import Authenticated, Reader
+from invarlab_gateway.context import Authenticated
 from invarlab_gateway.jobs.results import add_result_routes, artifact_response
 from invarlab_gateway.jobs.routes import IdempotencyKey, accepted, job_router
 from invarlab_gateway.jobs.service import submit
@@ -33,8 +35,11 @@ def create_study(
     require_upload(caller, spec.stimuli.background.photograph, "stimuli.background.photograph")
     collection = find_collection(caller, spec.collection)
     design = collection.summary and fit_study(spec, collection.summary, caller.settings)
-    for model in spec.models:
-        (network,) = describe_networks(model, model.seeds[:1], caller.settings, wait_seconds=10)
+    for place, model in enumerate(spec.models):
+        try:
+            (network,) = describe_networks(model, model.seeds[:1], caller.settings, wait_seconds=10)
+        except InputError as error:
+            raise InputError(str(error), f"models[{place}]") from error
         check_layers(spec, layers_of(network), network.input_size)
         if design:
             check_response_bytes(design, layers_of(network), caller.settings)
@@ -42,6 +47,6 @@ def create_study(
     return accepted(submit(caller, JobKind.STUDY, spec, idempotency_key, steps), request, response)
 
 
-@router.get("/{job_id}/report", response_class=HTMLResponse)
-def get_report(job_id: str, caller: Authenticated, session: Reader) -> StreamingResponse:
-    return artifact_response(session, caller, JobKind.STUDY, job_id, "report.html")
+@router.get("/{job_id}/report", **streaming("text/html"))
+def get_report(job_id: str, caller: Authenticated) -> StreamingResponse:
+    return artifact_response(caller, JobKind.STUDY, job_id, "report.html")

@@ -203,5 +203,5 @@ def test_a_table_is_its_steps_rows_in_order_at_full_precision(lab):
         parts = table_parts(session, "job")["t"]
         assert columns_of(parts) == ["n", "x", "note"]
         expected = [*([*row, None] for row in many), [-1, None, "é"]]
-        assert list(rows_of(session, parts)) == expected
-        assert list(rows_of(session, parts, 7_001)) == expected[7_001:]
+        assert list(rows_of(lab.database, parts)) == expected
+        assert list(rows_of(lab.database, parts, 7_001)) == expected[7_001:]

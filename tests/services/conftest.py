@@ -11,7 +11,7 @@ from tests.services.stack import SMALL_STUDY, processes_of, start, start_run, su
 @pytest.fixture(scope="package")
 def served(tmp_path_factory):
     """`invarlab serve`, for all the tests that need no stack of their own."""
-    home = tmp_path_factory.mktemp("home é")
+    home = tmp_path_factory.mktemp("home") / "é ?%41 #"
     process = start("serve", "--port", 0, home=home, max_upload_bytes=150_000_000)
     line = process.stdout.readline()
     assert "is ready at" in line, process.communicate()

@@ -132,6 +132,10 @@ def test_errors_are_one_line_and_exit_1(served, tmp_path):
     port = served.url.rpartition(":")[2]
     assert f"Port {port} cannot be used" in failed(start("serve", "--port", port, home=elsewhere))
     assert "already runs" in failed(start("serve", "--port", 0, home=served.home, api_key="other"))
+    assert "INVARLAB_URL" in failed(start_run(SMALL_STUDY, out, url="http://127.0.0.1:80a"))
+    assert "s3cret" not in failed(start_run(SMALL_STUDY, out, url=served.url, api_key="“s3cret”"))
+    joining = start_run(SMALL_STUDY | {"layers": ["x"]}, out, home=served.home, max_images=5)
+    assert "ignores your INVARLAB_MAX_IMAGES" in failed(joining)
     assert "absent.yaml" in failed(start("run", tmp_path / "absent.yaml", "--out", out))
     assert processes_of(elsewhere) == []
 

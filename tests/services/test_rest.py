@@ -1,5 +1,6 @@
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import httpx
@@ -8,7 +9,16 @@ import pytest
 from invarlab.errors import InvarlabError
 from invarlab_proto.features.v1 import features_pb2, features_pb2_grpc
 from invarlab_proto.rpc import channel
-from tests.services.stack import SMALL_STUDY, TINY, box, eventually, processes_of, seeds, zipped
+from tests.services.stack import (
+    SMALL_STUDY,
+    TINY,
+    box,
+    eventually,
+    processes_of,
+    seeds,
+    tables_in,
+    zipped,
+)
 
 UPRIGHT = {"up": "+Z", "front": "-Y"}
 
@@ -133,6 +143,15 @@ def test_lists_and_tables_are_paged(served, small_study):
     picture = served.http.get(f"/v1/stimulus-sets/{ids[2]}/artifacts/{sheet['name']}")
     assert picture.content.startswith(b"\x89PNG")
     problem(served.http.get(f"/v1/studies/{ids[0]}"), 404)
+
+
+def test_more_downloads_at_once_than_the_gateway_has_threads_or_connections(served, small_study):
+    study = json.loads((small_study / "summary.json").read_text())["id"]
+    with ThreadPoolExecutor(90) as pool:
+        answers = pool.map(
+            served.http.get, [f"/v1/studies/{study}/tables/selective_counts.csv"] * 90
+        )
+    assert {answer.text for answer in answers} == {tables_in(small_study)["selective_counts"]}
 
 
 def test_a_bad_mesh_is_named_and_its_collection_refused(served):

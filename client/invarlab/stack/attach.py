@@ -2,6 +2,7 @@
 
 import fcntl
 import json
+import os
 import subprocess
 import sys
 import time
@@ -12,6 +13,7 @@ from typing import IO
 
 from invarlab.errors import InvarlabError
 from invarlab.stack.home import Home, is_free, try_lock
+from invarlab_core.settings import Settings
 
 POLL_SECONDS = 0.02
 START_SECONDS = 180
@@ -21,6 +23,13 @@ START_SECONDS = 180
 class Address:
     url: str
     api_key: str
+    settings: dict[str, str]
+    """Those that were set when the stack started."""
+
+
+def chosen_settings() -> dict[str, str]:
+    names = (f"INVARLAB_{name.upper()}" for name in Settings.model_fields if name != "api_key")
+    return {name: os.environ[name] for name in names if os.environ.get(name)}
 
 
 @contextmanager
@@ -38,8 +47,8 @@ def embedded_stack(home: Home, port: int = 0) -> Iterator[Address]:
                         if try_lock(ownership, fcntl.LOCK_EX):
                             supervisor = _start_supervisor(home, port, ownership)
                 elif supervisor.poll() is not None:
-                    cause = home.log("stack").read_text().strip()
-                    raise InvarlabError(f"The stack did not start. {cause}")
+                    cause, logs = home.last_words("stack"), home.log("stack").parent
+                    raise InvarlabError(f"The stack did not start. {cause} (See {logs}.)")
                 if address := published_address(home):
                     break
                 time.sleep(POLL_SECONDS)
@@ -47,6 +56,9 @@ def embedded_stack(home: Home, port: int = 0) -> Iterator[Address]:
                 raise InvarlabError(
                     f"The stack did not start in time; see {home.log('stack').parent}"
                 )
+            if unheeded := dict(chosen_settings().items() - address.settings.items()):
+                names = ", ".join(sorted(unheeded))
+                print(f"The stack was already up, so it ignores your {names}.", file=sys.stderr)
             yield address
     finally:
         while not (is_free(home.owner_lock, fcntl.LOCK_SH) or _has_users(home)):

@@ -3,10 +3,11 @@
 import os
 import secrets
 import sys
+from urllib.parse import quote
 
 from pydantic import ValidationError
 
-from invarlab.stack.home import Home
+from invarlab.stack.home import Home, chosen_key
 from invarlab.stack.processes import free_ports
 from invarlab_core.settings import Settings
 
@@ -23,10 +24,10 @@ def embedded_environment(home: Home, port: int) -> dict[str, str]:
     steps = min(max(settings.threads // 2, 2), 6)
     defaults = {"scratch": home.runtime, "steps_per_job": steps, "worker_slots": steps + 1}
     own = {
-        "database_url": f"sqlite:///{home.database}",
-        "broker_url": f"sqla+sqlite:///{home.runtime / 'broker.db'}",
+        "database_url": f"sqlite:///{quote(str(home.database))}",
+        "broker_url": f"sqla+sqlite:///{quote(str(home.runtime / 'broker.db'))}",
         "store_url": (home.path / "store").as_uri(),
-        "api_key": settings.api_key.get_secret_value() or home.api_key(),
+        "api_key": chosen_key() or home.api_key(),
         "service_token": secrets.token_urlsafe(32),
         "gateway_address": f"127.0.0.1:{gateway}",
         "renderer_address": f"127.0.0.1:{renderer}",

@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Self
 
+from invarlab.errors import InvarlabError
+
 
 @dataclass(frozen=True)
 class Home:
@@ -51,10 +53,21 @@ class Home:
         (self.path / "logs").mkdir(exist_ok=True)
         return self.path / "logs" / f"{service}.log"
 
+    def last_words(self, service: str) -> str:
+        return self.log(service).read_text().strip().rpartition("\n")[2]
+
     def api_key(self) -> str:
         if not self.key_file.exists():
             write_private(self.key_file, secrets.token_urlsafe(32) + "\n")
         return self.key_file.read_text().strip()
+
+
+def chosen_key() -> str:
+    """$INVARLAB_API_KEY, or nothing. A message about it never repeats it."""
+    key = os.environ.get("INVARLAB_API_KEY", "").strip()
+    if not (key.isascii() and key.isprintable()):
+        raise InvarlabError("INVARLAB_API_KEY must be plain ASCII; are there curly quotes in it?")
+    return key
 
 
 def write_private(path: Path, text: str) -> None:

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import httpx
 
+from invarlab.stack.attach import Address, chosen_settings
 from invarlab.stack.environment import embedded_environment
 from invarlab.stack.home import Home, try_lock
 from invarlab.stack.processes import start_service, stop_service
@@ -33,7 +34,8 @@ def supervise(home: Home, port: int, owner_lock: int) -> None:
 
     def stop_all() -> None:
         home.address_file.unlink(missing_ok=True)
-        for process in services.values():
+        # The worker first, or it would count the end of the others as a failure of its steps.
+        for process in reversed(services.values()):
             stop_service(process)
         shutil.rmtree(home.runtime)
 
@@ -54,13 +56,13 @@ def supervise(home: Home, port: int, owner_lock: int) -> None:
                 if process.poll() is not None:
                     restarts[name] += 1
                     if not ready or restarts[name] > MAX_RESTARTS:
-                        last_words = home.log(name).read_text().strip().rpartition("\n")[2]
-                        sys.exit(f"The {name} service stopped: {last_words} (see {home.log(name)})")
+                        sys.exit(f"The {name} service stopped: {home.last_words(name)}")
                     stop_service(process)
                     start(name)
             if not ready and (ready := _answers(probe)):
                 published = stack.enter_context(home.address_file.open("w"))
-                json.dump({"url": url, "api_key": environment["INVARLAB_API_KEY"]}, published)
+                address = Address(url, environment["INVARLAB_API_KEY"], chosen_settings())
+                json.dump(vars(address), published)
                 published.flush()
                 fcntl.flock(published, fcntl.LOCK_EX)
             time.sleep(POLL_SECONDS)

@@ -69,3 +69,5 @@ def release_all(session: Session) -> None:
     """After a restart of every worker and the broker: nothing is running or queued any more."""
     lost = Step.state.in_([StepState.QUEUED, StepState.RUNNING])
     session.execute(update(Step).where(lost).values(state=StepState.WAITING, progress=0))
+    # The way in which they stopped says nothing about their steps.
+    session.execute(update(Step).where(Step.state == StepState.WAITING).values(failures=0))

@@ -1,13 +1,13 @@
 """Reading a spec's text, and wording what is wrong with it."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ruamel.yaml import YAML, events
 from ruamel.yaml.constructor import SafeConstructor
-from ruamel.yaml.error import YAMLError
 
 from invarlab_core.errors import InputError
 
@@ -32,8 +32,11 @@ def parse_spec(text: bytes, is_json: bool) -> dict[str, Any]:
         plain: dict[str, Any] = json.loads(
             json.dumps(document, allow_nan=False, ensure_ascii=False).encode()
         )
-    except (YAMLError, ValueError, TypeError, RecursionError) as error:
-        cause = str(error).split("To suppress this check")[0].strip()
+    except InputError:
+        raise
+    except Exception as error:  # For odd tags and escapes, the YAML reader raises all kinds.
+        cause = str(error).split("To suppress this check")[0].replace('"<byte string>", ', "")
+        cause = re.sub(r' with value ".*\)', "", cause).strip()
         raise InputError(
             f"The spec is not valid {'JSON' if is_json else 'YAML'}: {cause}"
         ) from error
@@ -51,13 +54,20 @@ def describe_errors(errors: Iterable[Mapping[str, str]]) -> str:
 
 def _path(location: Iterable[str | int]) -> str:
     # Pydantic also names the branch of a union, such as `list[float]`, which is no key.
-    parts = (f"[{p}]" if isinstance(p, int) else f".{p}" for p in location if "[" not in str(p))
+    keys = (
+        part for part in location if not re.match(r"(function-\w+|literal|tuple|list)\[", str(part))
+    )
+    parts = (f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys)
     return "".join(parts).removeprefix(".")
 
 
 def _sentence(error: Mapping[str, Any]) -> str:
     if error["type"] == "extra_forbidden":
         return "unknown key"
+    if error["type"] in ("model_type", "model_attributes_type"):
+        return f"give keys and values, as in {{key: value}}, not {json.dumps(error['input'])[:60]}"
+    if error["type"] == "string_pattern_mismatch" and not error["input"].isprintable():
+        return f"{error['input']!r} holds a control character"
     if error["type"] == "string_type" and isinstance(error["input"], int | float):
         return f"{error['input']} is not text; put it in quotes"
     return str(error["msg"]).removeprefix("Value error, ")

@@ -3,7 +3,7 @@
 import csv
 import io
 import mimetypes
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import chain, islice
 from typing import Annotated, TypeVar
 
@@ -14,7 +14,8 @@ from sqlalchemy.orm import Session
 
 from invarlab_core.db.schema import JobKind, JobState
 from invarlab_core.results import Cell, artifacts_of, columns_of, rows_of, table_parts
-from invarlab_gateway.context import Authenticated, Caller, Reader
+from invarlab_gateway.bodies import streaming
+from invarlab_gateway.context import Authenticated, Caller
 from invarlab_gateway.jobs.service import find_job
 from invarlab_gateway.jobs.views import Page
 
@@ -40,19 +41,17 @@ class ArtifactEntry(BaseModel):
 
 def add_result_routes(router: APIRouter, kind: JobKind) -> None:
     @router.get("/{job_id}/tables")
-    def list_tables(job_id: str, caller: Authenticated, session: Reader) -> list[TableEntry]:
-        tables = table_parts(session, _succeeded(session, caller, kind, job_id))
+    def list_tables(job_id: str, caller: Authenticated) -> list[TableEntry]:
+        tables = _results(table_parts, caller, kind, job_id)
         return [
             TableEntry(name=name, columns=columns_of(parts), n_rows=sum(p.n_rows for p in parts))
             for name, parts in tables.items()
         ]
 
-    @router.get("/{job_id}/tables/{name}.csv", response_class=StreamingResponse)
-    def get_table_as_csv(
-        job_id: str, name: str, caller: Authenticated, session: Reader
-    ) -> StreamingResponse:
-        parts = _named(table_parts(session, _succeeded(session, caller, kind, job_id)), name)
-        lines = _csv(columns_of(parts), rows_of(session, parts))
+    @router.get("/{job_id}/tables/{name}.csv", **streaming("text/csv"))
+    def get_table_as_csv(job_id: str, name: str, caller: Authenticated) -> StreamingResponse:
+        parts = _named(_results(table_parts, caller, kind, job_id), name)
+        lines = _csv(columns_of(parts), rows_of(caller.database, parts))
         return StreamingResponse(lines, media_type="text/csv", headers=_INERT)
 
     @router.get("/{job_id}/tables/{name}")
@@ -61,13 +60,12 @@ def add_result_routes(router: APIRouter, kind: JobKind) -> None:
         name: str,
         request: Request,
         caller: Authenticated,
-        session: Reader,
         offset: Annotated[int, Query(ge=0)] = 0,
         limit: Annotated[int, Query(ge=1, le=10_000)] = 1000,
     ) -> Page[dict[str, Cell]]:
-        parts = _named(table_parts(session, _succeeded(session, caller, kind, job_id)), name)
+        parts = _named(_results(table_parts, caller, kind, job_id), name)
         columns, end = columns_of(parts), offset + limit
-        rows = islice(rows_of(session, parts, offset), limit)
+        rows = islice(rows_of(caller.database, parts, offset), limit)
         more = end < sum(part.n_rows for part in parts)
         return Page(
             items=[dict(zip(columns, row, strict=True)) for row in rows],
@@ -75,21 +73,17 @@ def add_result_routes(router: APIRouter, kind: JobKind) -> None:
         )
 
     @router.get("/{job_id}/artifacts")
-    def list_artifacts(job_id: str, caller: Authenticated, session: Reader) -> list[ArtifactEntry]:
-        artifacts = artifacts_of(session, _succeeded(session, caller, kind, job_id))
+    def list_artifacts(job_id: str, caller: Authenticated) -> list[ArtifactEntry]:
+        artifacts = _results(artifacts_of, caller, kind, job_id)
         return [ArtifactEntry(name=name, size=each.size) for name, each in artifacts.items()]
 
-    @router.get("/{job_id}/artifacts/{name:path}", response_class=StreamingResponse)
-    def get_artifact(
-        job_id: str, name: str, caller: Authenticated, session: Reader
-    ) -> StreamingResponse:
-        return artifact_response(session, caller, kind, job_id, name)
+    @router.get("/{job_id}/artifacts/{name:path}", **streaming("*/*"))
+    def get_artifact(job_id: str, name: str, caller: Authenticated) -> StreamingResponse:
+        return artifact_response(caller, kind, job_id, name)
 
 
-def artifact_response(
-    session: Session, caller: Caller, kind: JobKind, job_id: str, name: str
-) -> StreamingResponse:
-    artifact = _named(artifacts_of(session, _succeeded(session, caller, kind, job_id)), name)
+def artifact_response(caller: Caller, kind: JobKind, job_id: str, name: str) -> StreamingResponse:
+    artifact = _named(_results(artifacts_of, caller, kind, job_id), name)
     return StreamingResponse(
         caller.store.stream(artifact.store_key),
         media_type=mimetypes.guess_type(name)[0],
@@ -97,12 +91,15 @@ def artifact_response(
     )
 
 
-def _succeeded(session: Session, caller: Caller, kind: JobKind, job_id: str) -> str:
+def _results(
+    find: Callable[[Session, str], dict[str, Named]], caller: Caller, kind: JobKind, job_id: str
+) -> dict[str, Named]:
     """A table that lacks some networks looks whole, so nothing is served before the end."""
-    job = find_job(session, caller.project, kind, job_id)
-    if job.state != JobState.SUCCEEDED:
-        raise HTTPException(409, f"There are no results: its state is {job.state}.")
-    return job.id
+    with caller.database.read() as session:
+        job = find_job(session, caller.project, kind, job_id)
+        if job.state != JobState.SUCCEEDED:
+            raise HTTPException(409, f"There are no results: its state is {job.state}.")
+        return find(session, job.id)
 
 
 def _named(results: Mapping[str, Named], name: str) -> Named:

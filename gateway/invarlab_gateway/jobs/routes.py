@@ -9,8 +9,8 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
 from invarlab_core.db.schema import JobKind, JobState
-from invarlab_gateway.bodies import SpecRoute
-from invarlab_gateway.context import Authenticated, Reader
+from invarlab_gateway.bodies import SpecRoute, streaming
+from invarlab_gateway.context import Authenticated
 from invarlab_gateway.jobs import service
 from invarlab_gateway.jobs.views import JobEntry, JobStatus, Page
 
@@ -34,11 +34,11 @@ def job_router(kind: JobKind, path: str) -> APIRouter:
     def list_newest_first(
         request: Request,
         caller: Authenticated,
-        session: Reader,
         after: str | None = None,
         limit: Annotated[int, Query(ge=1, le=500)] = 50,
     ) -> Page[JobEntry]:
-        jobs = service.newest_jobs(session, caller.project, kind, after, limit + 1)
+        with caller.database.read() as session:
+            jobs = service.newest_jobs(session, caller.project, kind, after, limit + 1)
         items = [JobEntry.model_validate(job) for job in jobs[:limit]]
         more = len(jobs) > limit and f"{request.url.path}?after={items[-1].id}&limit={limit}"
         return Page(items=items, next=more or None)
@@ -52,7 +52,7 @@ def job_router(kind: JobKind, path: str) -> APIRouter:
         """Stop the steps that nothing else needs. Finished steps stay, for the next submission."""
         return service.cancel(caller, kind, job_id)
 
-    @router.get("/{job_id}/events", response_class=StreamingResponse)
+    @router.get("/{job_id}/events", **streaming("text/event-stream"))
     def follow_events(job_id: str, caller: Authenticated) -> StreamingResponse:
         """Server-sent events: the whole status whenever it changes, until the end."""
 

@@ -57,10 +57,7 @@ class StepRun:
 
     def tables_of(self, keys: Sequence[str], name: str) -> Iterator[Table]:
         """The table of that name from each of those steps that has one."""
-        with self._database.read() as session:
-            for key in keys:
-                if table := step_table(session, step_with_key(session, self.project, key), name):
-                    yield table
+        return filter(None, (step_table(self._database, self.project, key, name) for key in keys))
 
     def artifact(self, name: str) -> bytes | None:
         """The artifact of that name from one of this step's inputs."""

@@ -1,9 +1,10 @@
 """The gRPC face of the engine."""
 
 import math
+import threading
 from collections import deque
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import asdict, fields
 
 import grpc
@@ -18,11 +19,15 @@ from invarlab_features.engine import Engine, Model, Probes, Readout
 from invarlab_proto.features.v1 import features_pb2, features_pb2_grpc
 from invarlab_proto.rpc import CHUNK_BYTES, answering
 
+# Each stream of whole early layers holds hundreds of megabytes, so the others wait their turn.
+WIDE_UNITS, WIDE_STREAMS = 200_000, 2
+
 
 class Features(features_pb2_grpc.FeaturesServicer):
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._engine = Engine(settings.device, settings.threads)
+        self._wide_streams = threading.Semaphore(WIDE_STREAMS)
 
     def DescribeModel(
         self, request: features_pb2.DescribeModelRequest, context: grpc.ServicerContext
@@ -57,7 +62,9 @@ class Features(features_pb2_grpc.FeaturesServicer):
 
             readouts = [_readout(readout) for readout in request.readouts]
             batches = self._engine.responses(_model(request.model), backend, images(), readouts)
-            with closing(batches):
+            sizes = {each.name: each.n_units for each in self._engine.layers(request.model.name)}
+            n_units = sum(sizes[r.layer] if r.units is None else len(r.units) for r in readouts)
+            with self._wide_streams if n_units > WIDE_UNITS else nullcontext(), closing(batches):
                 for arrays in batches:
                     ids = [unanswered.popleft() for _ in arrays[0]]
                     for place, array in enumerate(arrays):

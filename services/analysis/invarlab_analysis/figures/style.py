@@ -100,9 +100,10 @@ def panels(
 
 def legend_below(canvas: FigureBase) -> None:
     """Matplotlib hides labels that start with _, so users' names are given a leading space."""
+    all_axes: Any = canvas.axes  # Its type stub is that of a single artist's.
     entries = {
         label: handle
-        for axes in canvas.get_axes()
+        for axes in all_axes
         for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }
     if entries:

@@ -7,6 +7,8 @@ import numpy as np
 
 from invarlab_analysis.stats.arrays import Floats, Indices, Responses
 
+_TILE = 1024
+
 
 @dataclass(frozen=True)
 class Moments:
@@ -49,9 +51,14 @@ def _moments(responses: Responses, rows: Indices) -> tuple[Floats, Floats]:
 @numba.njit(nogil=True, cache=True)
 def _samples(responses: Responses, rows: Indices, groups: Indices, units: Indices) -> Responses:
     picked = np.empty((len(units), rows.shape[1]), responses.dtype)
-    # Neighbouring units share cache lines, so they are read together.
-    for first in range(0, len(units), 32):
-        for image in range(rows.shape[1]):
-            for at in range(first, min(first + 32, len(units))):
-                picked[at, image] = responses[rows[groups[at], image], units[at]]
+    # Neighbouring units share cache lines and pages, so they are read together, along the rows.
+    for first in range(0, len(units), _TILE):
+        tile = np.arange(first, min(first + _TILE, len(units)))
+        for group in np.unique(groups[tile]):
+            members = tile[groups[tile] == group]
+            columns = units[members].astype(np.uint64)
+            for image, row in enumerate(rows[group]):
+                values = responses[row]
+                for at in range(len(members)):
+                    picked[np.uint64(members[at]), image] = values[columns[at]]
     return picked

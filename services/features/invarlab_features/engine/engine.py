@@ -34,6 +34,7 @@ CACHED_NETWORKS = 4
 CACHED_PATCH_NETWORKS = 48
 # Enough to overlap upload, arithmetic and download; each holds most of a gigabyte on the device.
 CUDA_WORKERS = 3
+READ_AHEAD_BYTES = 256 << 20
 
 
 class Engine:
@@ -94,7 +95,9 @@ class Engine:
         network = self._network(model, self.runtime(backend))
         batches = full_batches(images, network.batch_size, architecture.input_size)
         # Spare batches keep the workers busy while the caller handles a result.
-        return read_in_order(self._pool, network.reader(selections), batches, self._workers + 2)
+        batch_bytes = 4 * network.batch_size * sum(len(each.units) for each in selections)
+        ahead = min(self._workers + 2, max(READ_AHEAD_BYTES // max(batch_bytes, 1), 2))
+        return read_in_order(self._pool, network.reader(selections), batches, ahead)
 
     def probe(
         self, members: Sequence[Member], backend: str, layer: str, image: Doubles, probes: Probes

@@ -14,20 +14,9 @@ def match_histogram(
     levels: NDArray[np.int16], mean: float, sd: float, seed: int
 ) -> NDArray[np.uint8]:
     """H for (n,) integer levels. Every order of tied pixels is equally likely."""
-    quantiles = sorted_quantiles(levels.size, mean, sd)
     matched = np.empty(levels.size, np.uint8)
-    if levels.size:
-        lowest, highest = int(levels.min()), int(levels.max())
-        ranks = np.zeros((highest - lowest + 1, 2), np.uint32)
-        _deal(levels, lowest, ranks, quantiles, random_words(seed, levels.size), matched)
+    _match(levels, _share_up_to_level(mean, sd), random_words(seed, levels.size), matched)
     return matched
-
-
-def sorted_quantiles(count: int, mean: float, sd: float) -> NDArray[np.uint8]:
-    """(count,) the quantiles at (rank + 1/2) / count, each rounded to the nearest grey level."""
-    quantiles = np.empty(count, np.uint8)
-    _fill_quantiles(_share_up_to_level(mean, sd), quantiles)
-    return quantiles
 
 
 @functools.lru_cache(maxsize=16)
@@ -39,7 +28,27 @@ def _share_up_to_level(mean: float, sd: float) -> NDArray[np.float64]:
 
 
 @njit(nogil=True, cache=True)
+def _match(
+    levels: NDArray[np.int16],
+    share_up_to_level: NDArray[np.float64],
+    words: NDArray[np.uint32],
+    matched: NDArray[np.uint8],
+) -> None:
+    """One call for all the steps, since threads queue for the GIL after each."""
+    if levels.size == 0:
+        return
+    lowest = highest = levels[0]
+    for pixel in range(levels.size):
+        lowest, highest = min(lowest, levels[pixel]), max(highest, levels[pixel])
+    quantiles = np.empty(levels.size, np.uint8)
+    _fill_quantiles(share_up_to_level, quantiles)
+    ranks = np.zeros((highest - lowest + 1, 2), np.uint32)
+    _deal(levels, int(lowest), ranks, quantiles, words, matched)
+
+
+@njit(nogil=True, cache=True)
 def _fill_quantiles(share_up_to_level: NDArray[np.float64], quantiles: NDArray[np.uint8]) -> None:
+    """The quantiles at (rank + 1/2) / count, each rounded to the nearest grey level."""
     start = 0
     for level in range(256):
         stop = math.ceil(quantiles.size * share_up_to_level[level] - 0.5)

@@ -17,9 +17,9 @@ from invarlab_renderer.stimuli.views import View
 def object_layer(mesh: Mesh, view: View, recipe: Recipe, seed: int) -> Layer:
     """The shaded and matched object, intact."""
     layer = shaded_view(mesh, view.azimuth, recipe)
-    covered = layer >= 0
+    pixels = layer.reshape(-1)
     ties = item_seed(seed, view.intact_id, "object ties")
-    layer[covered] = match_histogram(layer[covered], recipe.mean, recipe.object_sd, ties)
+    _set_covered(pixels, match_histogram(_covered(pixels), recipe.mean, recipe.object_sd, ties))
     return layer
 
 
@@ -32,10 +32,36 @@ def finished_image(
 ) -> NDArray[np.uint8]:
     """(size, size) the object on a new background, with the histogram that all images share."""
     composite = backgrounds.draw(item_seed(seed, view.id, "background"))
-    np.copyto(composite, layer, where=layer >= 0)
+    _paste(layer.reshape(-1), composite.reshape(-1))
     ties = item_seed(seed, view.id, "image ties")
     matched = match_histogram(composite.ravel(), recipe.mean, recipe.image_sd, ties)
     return matched.reshape(layer.shape)
+
+
+# NumPy's masks would do for these three, but take a tenth of an image's time.
+@njit(nogil=True, cache=True)
+def _covered(pixels: Layer) -> Layer:
+    levels, count = np.empty(len(pixels), np.int16), np.uint64(0)
+    for pixel in range(len(pixels)):
+        if pixels[pixel] >= 0:
+            levels[count] = pixels[pixel]
+            count += np.uint64(1)
+    return levels[:count]
+
+
+@njit(nogil=True, cache=True)
+def _set_covered(pixels: Layer, levels: NDArray[np.uint8]) -> None:
+    count = np.uint64(0)
+    for pixel in range(len(pixels)):
+        if pixels[pixel] >= 0:
+            pixels[pixel] = levels[count]
+            count += np.uint64(1)
+
+
+@njit(nogil=True, cache=True)
+def _paste(pixels: Layer, background: Layer) -> None:
+    for pixel in range(len(pixels)):
+        background[pixel] = pixels[pixel] if pixels[pixel] >= 0 else background[pixel]
 
 
 @njit(nogil=True, cache=True)

@@ -71,7 +71,7 @@ def report(results: LayerResults) -> Section:
             Plot(
                 "preferred_features",
                 images_figure(images, settings.azimuths),
-                f"The image that each group of units prefers, for {whose}. Grey runs from 0 to 255.",
+                f"The image that each group of units prefers, for {whose}.",
                 figure=3,
             ),
             Plot(

@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+import scipy.io
+from scipy.ndimage import gaussian_filter
 from sklearn.metrics import silhouette_score
 
 from invarlab_analysis.stats.clustering import embed
@@ -39,3 +41,11 @@ def test_a_planted_mix_is_recovered():
     np.testing.assert_allclose(found.r, expected)
     np.testing.assert_allclose(correlations(found.weights @ parts, whole), expected)
     assert np.isnan(correlations(parts, np.full(4000, 127.5))).all()
+
+
+def test_the_authors_stored_images_give_their_correlations(real_data):
+    stored = scipy.io.loadmat(real_data / "cheon2022-results" / "RESULT_PFI_toilet_viewpoint.mat")
+    images = np.stack(stored["PFI_RESULT"].ravel())
+    for blur, expected in ((0, 0.48), (3, 0.90)):
+        *specific, invariant = gaussian_filter(images, blur, axes=(1, 2)).reshape(4, -1)
+        assert mixes(np.stack(specific), invariant, 20).r.max() == pytest.approx(expected, abs=0.01)

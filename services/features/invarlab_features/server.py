@@ -20,7 +20,7 @@ from invarlab_proto.features.v1 import features_pb2, features_pb2_grpc
 from invarlab_proto.rpc import CHUNK_BYTES, answering
 
 # Each stream of whole early layers holds hundreds of megabytes, so the others wait their turn.
-WIDE_UNITS, WIDE_STREAMS = 200_000, 2
+WIDE_UNITS, WIDE_STREAMS = 200_000, 3
 
 
 class Features(features_pb2_grpc.FeaturesServicer):

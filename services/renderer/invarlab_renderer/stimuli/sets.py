@@ -23,6 +23,8 @@ from invarlab_renderer.stimuli.recipe import (
 from invarlab_renderer.stimuli.views import MeshSource, View, Views
 
 _IMAGES_PER_TASK = 16
+# For all sets together. More threads only queue for the GIL: 16 are half as fast as 8.
+_MAX_THREADS = 8
 # The next shard is rendered while the one before it is written.
 _SHARDS_IN_FLIGHT = 2
 # Intact layers wait for their scrambled twins; one that no longer fits is drawn again.
@@ -75,20 +77,27 @@ def render_set(
         batches = _batches(missing[key], views.n_levels)
         return key, shard, [pool.submit(fill, shard[batch], members[batch]) for batch in batches]
 
-    pool = ThreadPoolExecutor(threads, thread_name_prefix="render")
+    pool, started = _shared_pool(threads), map(start, missing)
+    in_flight = deque(itertools.islice(started, _SHARDS_IN_FLIGHT))
     try:
-        started = map(start, missing)
-        in_flight = deque(itertools.islice(started, _SHARDS_IN_FLIGHT))
         while in_flight:
-            key, shard, tasks = in_flight.popleft()
+            key, shard, tasks = in_flight[0]
             for task in tasks:
                 task.result()
+            in_flight.popleft()
             in_flight.extend(itertools.islice(started, 1))
             write_shard(store, key, shard)
             done += len(shard)
             yield done
     finally:
-        pool.shutdown(cancel_futures=True)
+        for _, _, tasks in in_flight:
+            for task in tasks:
+                task.cancel()
+
+
+@functools.cache
+def _shared_pool(threads: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(min(threads, _MAX_THREADS), thread_name_prefix="render")
 
 
 def _backgrounds(recipe: Recipe, store: Store, limits: Limits) -> PhaseNoise:

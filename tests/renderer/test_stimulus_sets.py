@@ -1,6 +1,5 @@
 import io
 import json
-import threading
 
 import numpy as np
 import pytest
@@ -185,7 +184,10 @@ def test_closing_stops_the_work(store):
     )
     assert (next(progress), next(progress)) == (0, 256)
     progress.close()
-    assert not [thread for thread in threading.enumerate() if thread.name.startswith("render_")]
+    at_close = list(meshes.loaded)
+    # The pool takes tasks in order, so any that were left would run before those of this set.
+    list(render_set(design_of(), Triangles(), store, "other", 2, Limits()))
+    assert meshes.loaded == at_close
     assert len(set(meshes.loaded)) <= 3 * 64
     assert list(store.sizes("s")) == shard_keys("s", 256)
 

@@ -9,8 +9,8 @@ from invarlab_analysis.figures import style
 _MEASURES = {
     "luminance": ("Luminance\n(mean grey)", (0, 255)),
     "contrast": ("Contrast\n(s.d. of grey)", (0, 100)),
-    "object_x": ("Object x\n(share of frame)", None),
-    "object_y": ("Object y\n(share of frame)", None),
+    "object_x": ("Object x\n(share of frame)", (0, 1)),
+    "object_y": ("Object y\n(share of frame)", (0, 1)),
     "object_area": ("Object area\n(share of frame)", (0, None)),
     "pixel_correlation": ("Pixel correlation\nwithin class", None),
 }

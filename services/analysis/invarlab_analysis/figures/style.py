@@ -36,6 +36,8 @@ mpl.rcParams.update(
     {
         "font.size": 8,
         "axes.titlesize": 9,
+        "xtick.labelsize": 7,
+        "ytick.labelsize": 7,
         "axes.spines.top": False,
         "axes.spines.right": False,
         "legend.frameon": False,

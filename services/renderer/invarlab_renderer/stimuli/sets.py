@@ -5,7 +5,7 @@ import functools
 import itertools
 from collections import deque
 from collections.abc import Generator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 from invarlab_core.settings import Limits
 from invarlab_core.shards import SHARD_IMAGES, Shard, empty_shard, shard_keys, write_shard
@@ -90,9 +90,7 @@ def render_set(
             done += len(shard)
             yield done
     finally:
-        for _, _, tasks in in_flight:
-            for task in tasks:
-                task.cancel()
+        wait([task for _, _, tasks in in_flight for task in tasks if not task.cancel()])
 
 
 @functools.cache

@@ -114,7 +114,7 @@ def report(results: LayerResults) -> Section:
             f"The extent is {settings.step:g}° for each azimuth in the unbroken run, around the "
             "front view, where the units' mean z exceeds that of their best other classes "
             f"(right-tailed rank-sum test, p < {settings.alpha:g}, {spec.selectivity.identities} "
-            "identities). Those identities also chose the units, which widens the range. "
+            "identities). Those identities also chose the units, which can widen it. "
             + (
                 f"The held-out range uses {settings.held_out_identities} others; where they are "
                 "fewer, its test has less power. "

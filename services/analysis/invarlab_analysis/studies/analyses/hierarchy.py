@@ -51,12 +51,13 @@ def report(results: LayerResults) -> Section | None:
             cells = [mean_and_sd(found[m], 0 if m.startswith("n_") else 2) for m in MEASURES]
             grid.append([f"{target}, {layer}", *cells])
             means.append(found["n_selective"].mean)
-        findings.append(f"{layers[int(np.argmax(means))]} for {target}" if any(means) else "")
+        if any(means):
+            findings.append(f"{layers[int(np.argmax(means))]} for {target}")
     return Section(
         title="Hierarchy",
         finding=(
-            f"Selective units are most numerous in {listed([each for each in findings if each])}."
-            if any(findings)
+            f"The layer with the most selective units is {listed(findings)}."
+            if findings
             else "No layer has units that are selective for a target."
         ),
         method=(

@@ -83,7 +83,7 @@ def report(results: LayerResults) -> Section:
     return Section(
         title="Selective units",
         finding=(
-            f"Of {size:,} units, the most prefer {listed(leaders)}."
+            f"Among {size:,} units, selective ones are most numerous for {listed(leaders)}."
             if leaders
             else f"None of the {size:,} units is selective for any class."
         ),

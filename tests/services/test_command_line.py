@@ -82,7 +82,7 @@ def test_two_runs_share_a_stack_that_outlives_the_one_that_started_it(small_stud
     first = start_run(SMALL_STUDY, tmp_path / "first", home=home)
     read_until(first, "Study ")
     second = start_run(SMALL_STUDY, tmp_path / "second", home=home)
-    read_until(second, "Study ")
+    read_until(second, "alexnet_caffe")
     assert sum("invarlab.stack.supervisor" in each.cmdline() for each in processes_of(home)) == 1
     os.killpg(first.pid, signal.SIGINT)
     first.communicate()

@@ -132,7 +132,7 @@ def report(results: LayerResults) -> Section:
                 "Specific: from own azimuth",
                 "From other azimuths",
                 "Homogeneity ratio",
-                "Its rank-sum p",
+                "p",
             ],
             grid,
         ),

@@ -60,6 +60,7 @@ class Service:
 @contextmanager
 def feature_service() -> Iterator[Service]:
     with empty_home() as home:
+        home.runtime.mkdir()
         environment = embedded_environment(home, 0)
         names = ("store_url", "service_token", "features_address")
         settings = Settings.model_validate({n: environment[f"INVARLAB_{n.upper()}"] for n in names})

@@ -45,6 +45,10 @@ class StepRun:
             raise LeaseLostError
         self.progress = fraction
 
+    def keep_going(self) -> None:
+        """For long work with no progress to report, so that a cancelled step still stops."""
+        self.advance(self.progress)
+
     def hold(self, sizes: Mapping[str, int]) -> None:
         """Reserve cache entries by prefix, and make room for them."""
         with self._database.write() as session:

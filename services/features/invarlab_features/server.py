@@ -37,7 +37,9 @@ class Features(features_pb2_grpc.FeaturesServicer):
             return features_pb2.ModelDescription(
                 layers=[
                     features_pb2.Layer(
-                        name=layer.name, shape=layer.shape, source=self._source(model, layer.name)
+                        name=layer.name,
+                        shape=layer.shape,
+                        source=self._engine.source(model.name, layer.name) or "",
                     )
                     for layer in self._engine.layers(model.name)
                 ],
@@ -112,10 +114,6 @@ class Features(features_pb2_grpc.FeaturesServicer):
                 "Submit the study again.",
             )
         return asked.backend
-
-    def _source(self, model: Model, layer: str) -> str:
-        convolution = self._engine.convolution(model, layer)
-        return convolution.source if convolution else ""
 
     def _runtime(self, backend: str) -> features_pb2.Runtime:
         return features_pb2.Runtime(**asdict(self._engine.runtime(backend)))

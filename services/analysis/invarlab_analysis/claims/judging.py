@@ -46,9 +46,7 @@ def is_replication(results: LayerResults, collection: CollectionSummary) -> bool
 
 def judge_claims(results: LayerResults) -> list[dict[str, Any]]:
     design, changed = results.design, _changed_settings(results)
-    as_published = set(design.targets) == set(PUBLISHED_TARGETS) and (
-        len(design.classes) == N_PUBLISHED_CLASSES and "bathtub" not in design.classes
-    )
+    as_published = set(design.targets) == set(PUBLISHED_TARGETS) and "classes" not in changed
     rows = []
     for claim in published_claims():
         for target in claim.targets or [""]:

@@ -44,6 +44,7 @@ class Network:
         self.types: dict[tuple[str, str], UnitTypes] = {}
         """Of each layer's and target's selective units, once `unit_types` has run."""
         self._matrices: dict[str, ResponseMatrix] = {}
+        self.keep_going = run.keep_going
         self._run, self._stimuli = run, task.stimuli
         self._manifests: dict[str, Manifest] = {}
         self._shown = dict.fromkeys(task.stimuli, 0)
@@ -114,10 +115,6 @@ class Network:
         return Convolution(
             kernel.reshape(first.kernel_shape), first.stride, first.padding, first.groups
         )
-
-    def keep_going(self) -> None:
-        """Long statistics call this now and then, so that a cancelled step stops."""
-        self._run.advance(self._run.progress)
 
     def close(self) -> None:
         for matrix in self._matrices.values():

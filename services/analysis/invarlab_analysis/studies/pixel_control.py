@@ -18,6 +18,7 @@ def run_pixel_control(run: StepRun) -> Outcome:
 
     # (identities, targets): the rows of the front views.
     front_rows = manifest.rows(task.targets)[:, task.settings.azimuths.index(0)].T.ravel()
+    # This also restores any evicted shard that the loop below reads.
     fronts = read_images(run, task.stimuli, front_rows)
 
     # Every image meets each target's front view of the same identity number.

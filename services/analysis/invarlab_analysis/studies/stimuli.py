@@ -89,7 +89,7 @@ def render(run: StepRun, stimuli: StimulusSet, advance: Callable[[float], None])
 
 def read_images(run: StepRun, stimuli: StimulusSet, rows: Indices) -> NDArray[np.uint8]:
     """The images at these rows of the manifest, as (*rows.shape, size, size)."""
-    render(run, stimuli, lambda _: run.advance(run.progress))
+    render(run, stimuli, lambda _: run.keep_going())
     size, keys = stimuli.design.recipe.size, stimuli.shard_keys
     images = np.empty((*rows.shape, size, size), np.uint8)
     shard_of, place = np.divmod(rows, SHARD_IMAGES)

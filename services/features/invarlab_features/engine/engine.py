@@ -66,15 +66,20 @@ class Engine:
             digest.update(kernel.astype("<f4").tobytes())
         return digest.hexdigest()
 
-    def convolution(self, model: Model, layer: str) -> Convolution | None:
-        """The weights from the layer before, or None if `layer` reads an image or a pooled map."""
-        architecture = find_architecture(model.name)
+    def source(self, name: str, layer: str) -> str | None:
+        """The layer that `layer` convolves, or None if it reads an image or a pooled map."""
+        architecture = find_architecture(name)
         index = select(architecture, Readout(layer)).stage
-        if index == 0 or architecture.stages[index - 1].pooled:
+        before = architecture.stages[index - 1]
+        return None if index == 0 or before.pooled else before.name
+
+    def convolution(self, model: Model, layer: str) -> Convolution | None:
+        """The weights from the layer's source, if it has one."""
+        if not (source := self.source(model.name, layer)):
             return None
-        source, stage = architecture.stages[index - 1 : index + 1]
+        (stage,) = (each for each in find_architecture(model.name).stages if each.name == layer)
         kernel = load_weights(model)[layer]
-        return Convolution(source.name, kernel, stage.stride, stage.pad, stage.groups)
+        return Convolution(source, kernel, stage.stride, stage.pad, stage.groups)
 
     def runtime(self, backend: str) -> Runtime:
         """What `responses` runs on, given "torch", "onnxruntime", or "auto" for the faster."""

@@ -45,11 +45,9 @@ def run(
 ) -> None:
     """Run a study, on $INVARLAB_URL or else on this machine."""
     with _reporting_errors():
-        from invarlab.run import run_study
+        from invarlab.run import run_and_tell
 
-        for finding in run_study(spec, out)["findings"]:
-            print(f"{finding['model']}, {finding['layer']}: {finding['text']}")
-        print(f"Report: {out / 'report.html'}")
+        sys.exit(run_and_tell(spec, out))
 
 
 @app.command()

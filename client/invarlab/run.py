@@ -1,6 +1,7 @@
 """`invarlab run`: upload, submit, wait and download."""
 
 import json
+import sys
 import tempfile
 from pathlib import Path
 from urllib.parse import quote
@@ -11,6 +12,23 @@ from invarlab.display import Display
 from invarlab.errors import InvarlabError
 from invarlab.importing import import_meshes
 from invarlab.spec_file import read_spec
+
+PARTIAL_EXIT_CODE = 3
+
+
+def run_and_tell(spec_path: Path, out: Path) -> int:
+    """Print the findings, and give the exit code."""
+    summary = run_study(spec_path, out)
+    for finding in summary["findings"]:
+        about = f"{finding['model']}, {finding['layer']}: " if "layer" in finding else ""
+        print(about + finding["text"])
+    print(f"Report: {out / 'report.html'}")
+    if summary["state"] == "succeeded":
+        return 0
+    for failure in summary["failures"]:
+        print(f"Failed: {failure['network']}: {failure['detail']}", file=sys.stderr)
+    print("The study is partial. Running it again does only what is missing.", file=sys.stderr)
+    return PARTIAL_EXIT_CODE
 
 
 def run_study(spec_path: Path, out: Path) -> Json:

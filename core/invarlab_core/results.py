@@ -43,7 +43,7 @@ def table_parts(session: Session, job_id: str) -> dict[str, list[TablePart]]:
     ordered = (
         select(TablePart)
         .join(JobStep, JobStep.step_id == TablePart.step_id)
-        .where(JobStep.job_id == job_id)
+        .where(JobStep.job_id == job_id, JobStep.error.is_(None))
         .order_by(JobStep.position, TablePart.name, TablePart.part)
     )
     tables: dict[str, list[TablePart]] = {}
@@ -80,7 +80,7 @@ def artifacts_of(session: Session, job_id: str) -> dict[str, Artifact]:
     ordered = (
         select(Artifact)
         .join(JobStep, JobStep.step_id == Artifact.step_id)
-        .where(JobStep.job_id == job_id)
+        .where(JobStep.job_id == job_id, JobStep.error.is_(None))
         .order_by(JobStep.position, Artifact.name)
     )
     return {artifact.name: artifact for artifact in session.scalars(ordered)}

@@ -1,5 +1,6 @@
 """Settings, read from INVARLAB_* environment variables. docs/settings.md describes each."""
 
+from pathlib import Path
 from typing import Literal
 
 import psutil
@@ -27,9 +28,13 @@ class Limits(BaseSettings):
     max_files: PositiveInt = 200_000
     max_mesh_bytes: PositiveInt = 1 * GIB
     max_faces: PositiveInt = 10_000_000
+    max_model_bytes: PositiveInt = 8 * GIB
+    max_table_bytes: PositiveInt = 1 * GIB
+    max_recording_values: PositiveInt = 250_000_000
     max_pixels: PositiveInt = 80_000_000
     max_images: PositiveInt = 1_000_000
     max_clustered_images: PositiveInt = 8_000
+    max_similarity_images: PositiveInt = 5_000
     max_networks: PositiveInt = 1_000
     max_response_bytes: PositiveInt = 64 * GIB
     max_spec_bytes: PositiveInt = 1 << 20
@@ -52,6 +57,11 @@ class Settings(Limits):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     scratch: DirectoryPath | None = None
     cache_bytes: PositiveInt = 10 * GIB
+    loaded_model_bytes: PositiveInt = 1 * GIB
+
+    weights: Path | None = None
+    weights_mirror: str = ""
+    offline: bool = False
 
     worker_slots: PositiveInt = 3
     steps_per_job: PositiveInt = 64

@@ -11,18 +11,19 @@ from invarlab_core.store import Store
 
 SHARD_IMAGES = 256
 
-# Fields: id, pixels (size x size, uint8), and the object's area, x, y, width and height.
+# Fields: id; the object's area, x, y, width and height; and uint8 pixels, which are size x size in
+# grey and size x size x 3 in colour.
 Shard = NDArray[Any]
 OBJECT_MEASURES = ("object_area", "object_x", "object_y", "object_width", "object_height")
 
 
-def empty_shard(ids: Sequence[str], size: int) -> Shard:
+def empty_shard(ids: Sequence[str], size: int, colour: bool = False) -> Shard:
     shard = np.empty(
         len(ids),
         [
             ("id", f"U{max(map(len, ids))}"),
             *((measure, "f4") for measure in OBJECT_MEASURES),
-            ("pixels", "u1", (size, size)),
+            ("pixels", "u1", (size, size, 3) if colour else (size, size)),
         ],
     )
     shard["id"] = ids

@@ -40,6 +40,11 @@ class Store:
             for start in range(0, size, _STREAM_BYTES)
         )
 
+    def copy_to(self, key: str, file: IO[bytes]) -> None:
+        for chunk in self.stream(key):
+            file.write(chunk)
+        file.flush()
+
     def size(self, key: str) -> int | None:
         """The object's size in bytes, or None where there is no such object."""
         try:

@@ -7,7 +7,7 @@ from fastapi import Depends, FastAPI
 from invarlab_core.db.database import Database
 from invarlab_core.jobs.queue import celery_app
 from invarlab_core.settings import Settings
-from invarlab_gateway import collections, health, problems, stimulus_sets, studies, uploads
+from invarlab_gateway import health, nouns, problems
 from invarlab_gateway.context import Installation, authenticate, bearer
 
 
@@ -24,9 +24,9 @@ def create_app(settings: Settings) -> FastAPI:
     app.state.installation = Installation(settings, database, celery_app(settings))
     problems.answer_with_problems(app)
     app.include_router(health.router)
-    for noun in (uploads, collections, stimulus_sets, studies):
+    for router in nouns.ROUTERS:
         app.include_router(
-            noun.router,
+            router,
             prefix="/v1",
             dependencies=[Depends(bearer), Depends(authenticate)],
             responses={"default": problems.DOCUMENTATION},

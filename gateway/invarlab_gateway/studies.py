@@ -40,7 +40,7 @@ def create_study(
             (network,) = describe_networks(model, model.seeds[:1], caller.settings, wait_seconds=10)
         except InputError as error:
             raise InputError(str(error), f"models[{place}]") from error
-        check_layers(spec, layers_of(network), network.input_size)
+        check_layers(spec, layers_of(network), network.preprocessing.size)
         if design:
             check_response_bytes(design, layers_of(network), caller.settings)
     steps = partial(collection.then_plan, "plan_unit_study", spec)

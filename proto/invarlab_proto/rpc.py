@@ -10,6 +10,7 @@ from typing import Any
 
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
 
 from invarlab_core.errors import InputError
 from invarlab_core.settings import Settings
@@ -37,13 +38,16 @@ class ServiceUnavailableError(Exception):
     """A service is down, or failed in a way that another try may not."""
 
 
-def serve(address: str, register: Callable[[grpc.Server], None]) -> None:
+def serve(address: str, service: str, register: Callable[[grpc.Server], None]) -> None:
     """Serve until SIGTERM, then let running calls end."""
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     server = grpc.server(ThreadPoolExecutor(64), options=_OPTIONS)
     register(server)
     readiness = health.HealthServicer()
     health_pb2_grpc.add_HealthServicer_to_server(readiness, server)
+    readiness.set(service, health_pb2.HealthCheckResponse.SERVING)
+    names = [service, health.SERVICE_NAME, reflection.SERVICE_NAME]
+    reflection.enable_server_reflection(names, server)
     server.add_insecure_port(address)
 
     def drain(*_: object) -> None:

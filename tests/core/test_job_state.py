@@ -205,3 +205,28 @@ def test_a_table_is_its_steps_rows_in_order_at_full_precision(lab):
         expected = [*([*row, None] for row in many), [-1, None, "é"]]
         assert list(rows_of(lab.database, parts)) == expected
         assert list(rows_of(lab.database, parts, 7_001)) == expected[7_001:]
+
+
+def test_a_job_goes_on_without_an_optional_step_and_never_gets_its_later_rows(lab, database):
+    plans = [step("weak", optional=True), step("last", inputs=["weak"])]
+    lab.submit("first", *plans)
+    assert lab.reconcile() == ["weak"]
+    lease = lab.claim("weak")
+    with database.write() as session:
+        leases.fail(session, leases.held_step(session, lease), {"detail": "No weights"}, 1)
+    assert lab.reconcile() == ["last"]
+    lab.succeed(lab.claim("last"))
+    lab.reconcile()
+    assert lab.job("first").state == JobState.PARTIAL
+
+    lab.submit("second", plans[0])
+    assert lab.reconcile() == ["weak"]
+    lease = lab.claim("weak")
+    with database.write() as session:
+        save_table(session, leases.held_step(session, lease), "found", Table(["a"], [[1]]))
+    lab.succeed(lease)
+    lab.reconcile()
+    assert lab.job("second").state == JobState.SUCCEEDED
+    with database.read() as session:
+        assert list(table_parts(session, "second")) == ["found"]
+        assert not table_parts(session, "first")

@@ -22,7 +22,12 @@ def embedded_environment(home: Home, port: int) -> dict[str, str]:
     except OSError as error:
         sys.exit(f"Port {port} cannot be used: {error.strerror}")
     steps = min(max(settings.threads // 2, 2), 6)
-    defaults = {"scratch": home.runtime, "steps_per_job": steps, "worker_slots": steps + 1}
+    defaults = {
+        "weights": home.path / "weights",
+        "scratch": home.runtime,
+        "steps_per_job": steps,
+        "worker_slots": steps + 1,
+    }
     own = {
         "database_url": f"sqlite:///{quote(str(home.database))}",
         "broker_url": f"sqla+sqlite:///{quote(str(home.runtime / 'broker.db'))}",

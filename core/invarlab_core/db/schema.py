@@ -4,7 +4,17 @@ import uuid
 from enum import StrEnum
 from typing import Any, ClassVar
 
-from sqlalchemy import JSON, BigInteger, Double, ForeignKey, Index, MetaData, Text, UniqueConstraint
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Double,
+    ForeignKey,
+    Index,
+    MetaData,
+    Text,
+    UniqueConstraint,
+    false,
+)
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 DEFAULT_PROJECT = "default"
@@ -15,14 +25,20 @@ Json = dict[str, Any]
 class JobKind(StrEnum):
     COLLECTION = "collection"
     STIMULUS_SET = "stimulus_set"
+    MODEL = "model"
+    RECORDING = "recording"
     STUDY = "study"
 
 
 class JobState(StrEnum):
     RUNNING = "running"
     SUCCEEDED = "succeeded"
+    PARTIAL = "partial"
     FAILED = "failed"
     CANCELLED = "cancelled"
+
+
+WITH_RESULTS = (JobState.SUCCEEDED, JobState.PARTIAL)
 
 
 class StepState(StrEnum):
@@ -72,7 +88,7 @@ class OfProject(Base):
 
 
 class Job(OfProject):
-    """A collection, stimulus set or study. Times are Unix seconds on the database's clock."""
+    """What a user submits. Times are Unix seconds on the database's clock."""
 
     __tablename__ = "jobs"
     __table_args__ = (
@@ -136,6 +152,9 @@ class JobStep(OfStep):
 
     job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"), primary_key=True, index=True)
     position: Mapped[int]
+    optional: Mapped[bool] = mapped_column(server_default=false())
+    # Why the job went on without the step. It stays, though another job may run the step again.
+    error: Mapped[Json | None]
 
 
 class TablePart(OfStep):

@@ -33,6 +33,8 @@ class StepPlan:
     """The keys of steps that must succeed first."""
     holds: Sequence[str] = ()
     """Cache prefixes to keep until this step has finished."""
+    optional: bool = False
+    """If it fails, the steps after it still run, and the job ends as partial."""
 
 
 def add_steps(session: Session, job: Job, plans: Sequence[StepPlan]) -> None:
@@ -66,7 +68,15 @@ def add_steps(session: Session, job: Job, plans: Sequence[StepPlan]) -> None:
             step.state, step.failures, step.progress, step.error = StepState.WAITING, 0, 0, None
         if step.state in UNFINISHED:
             holds += [CacheHold(project_id=project, step_id=step.id, prefix=p) for p in plan.holds]
-        links.append(JobStep(project_id=project, job_id=job.id, step_id=step.id, position=position))
+        links.append(
+            JobStep(
+                project_id=project,
+                job_id=job.id,
+                step_id=step.id,
+                position=position,
+                optional=plan.optional,
+            )
+        )
     session.flush()
     session.add_all(links)
     for hold in holds:
@@ -77,7 +87,10 @@ def end_job(session: Session, job: Job, state: JobState, error: Json | None = No
     """End a running job, and cancel those of its steps that no other running job wants."""
     job.state, job.error, job.finished_at = state, error, now(session)
     wanted = exists().where(
-        JobStep.step_id == Step.id, JobStep.job_id == Job.id, Job.state == JobState.RUNNING
+        JobStep.step_id == Step.id,
+        JobStep.job_id == Job.id,
+        JobStep.error.is_(None),
+        Job.state == JobState.RUNNING,
     )
     session.execute(
         update(Step).where(Step.state.in_(UNFINISHED), ~wanted).values(state=StepState.CANCELLED)
@@ -87,6 +100,13 @@ def end_job(session: Session, job: Job, state: JobState, error: Json | None = No
 def steps_of(session: Session, job_id: str) -> Sequence[Step]:
     ordered = select(Step).join(JobStep).where(JobStep.job_id == job_id).order_by(JobStep.position)
     return session.scalars(ordered).all()
+
+
+def steps_given_up(session: Session, job_id: str) -> dict[str, Json]:
+    """By key, the error of each optional step that the job went on without."""
+    failed = select(Step.key, JobStep.error).join(JobStep).where(JobStep.job_id == job_id)
+    rows = session.execute(failed.where(JobStep.error.is_not(None)))
+    return {key: error for key, error in rows if error}
 
 
 def step_with_key(session: Session, project: str, key: str) -> Step:

@@ -54,15 +54,18 @@ def succeed(session: Session, step: Step, result: Json) -> None:
 
 
 def fail(session: Session, step: Step, error: Json, max_attempts: int) -> None:
-    """Count a failure. The step waits for another attempt, or fails along with its jobs."""
+    """Count a failure. The step waits for another attempt, or fails the jobs that need it."""
     step.failures, step.progress, step.error = step.failures + 1, 0, error
     if step.failures < max_attempts:
         step.state = StepState.WAITING
         return
     step.state, step.finished_at = StepState.FAILED, now(session)
-    jobs = select(Job).join(JobStep).where(JobStep.step_id == step.id)
-    for job in session.scalars(jobs.where(Job.state == JobState.RUNNING)).all():
-        end_job(session, job, JobState.FAILED, {**error, "step": step.label})
+    jobs = select(Job, JobStep).join(JobStep).where(JobStep.step_id == step.id)
+    for job, link in session.execute(jobs.where(Job.state == JobState.RUNNING)).all():
+        if link.optional:
+            link.error = link.error or error
+        else:
+            end_job(session, job, JobState.FAILED, {**error, "step": step.label})
 
 
 def release_all(session: Session) -> None:

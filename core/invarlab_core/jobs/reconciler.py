@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session, aliased, load_only
 
 from invarlab_core.db.database import now
 from invarlab_core.db.schema import Job, JobState, JobStep, Step, StepInput, StepState
-from invarlab_core.jobs.graph import end_job
+from invarlab_core.jobs.graph import end_job, steps_given_up
 from invarlab_core.jobs.leases import fail
 from invarlab_core.settings import Settings
 
@@ -37,27 +37,35 @@ def _expire_leases(session: Session, time: float, max_attempts: int) -> None:
 
 def _finish_jobs(session: Session) -> None:
     unfinished = exists().where(
-        JobStep.job_id == Job.id, JobStep.step_id == Step.id, Step.state != StepState.SUCCEEDED
+        JobStep.job_id == Job.id,
+        JobStep.step_id == Step.id,
+        JobStep.error.is_(None),
+        Step.state != StepState.SUCCEEDED,
     )
     for job in session.scalars(select(Job).where(Job.state == JobState.RUNNING, ~unfinished)).all():
-        end_job(session, job, JobState.SUCCEEDED)
+        partial = steps_given_up(session, job.id)
+        end_job(session, job, JobState.PARTIAL if partial else JobState.SUCCEEDED)
 
 
 def _release(session: Session, time: float, room: int, steps_per_job: int) -> list[Step]:
     """Queue ready steps: first for the job with the fewest under way, then in turns."""
     if room <= 0:
         return []
-    source = aliased(Step)
+    source, link = aliased(Step), aliased(JobStep)
     blocked = exists().where(
         StepInput.step_id == Step.id,
         StepInput.input_id == source.id,
         source.state != StepState.SUCCEEDED,
+        link.step_id == source.id,
+        link.job_id == Job.id,
+        link.error.is_(None),
     )
     open_steps = (
         select(Job, Step)
         .join(JobStep, JobStep.job_id == Job.id)
         .join(Step, Step.id == JobStep.step_id)
         .where(Job.state == JobState.RUNNING, Step.state != StepState.SUCCEEDED, ~blocked)
+        .where(JobStep.error.is_(None))
         .order_by(Job.created_at, JobStep.position)
         .options(load_only(Job.served_at), load_only(Step.state))
     )

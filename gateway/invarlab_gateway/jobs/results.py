@@ -12,7 +12,7 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 from sqlalchemy.orm import Session
 
-from invarlab_core.db.schema import JobKind, JobState
+from invarlab_core.db.schema import WITH_RESULTS, JobKind
 from invarlab_core.results import Cell, artifacts_of, columns_of, rows_of, table_parts
 from invarlab_gateway.bodies import streaming
 from invarlab_gateway.context import Authenticated, Caller
@@ -97,7 +97,7 @@ def _results(
     """A table that lacks some networks looks whole, so nothing is served before the end."""
     with caller.database.read() as session:
         job = find_job(session, caller.project, kind, job_id)
-        if job.state != JobState.SUCCEEDED:
+        if job.state not in WITH_RESULTS:
             raise HTTPException(409, f"There are no results: its state is {job.state}.")
         return find(session, job.id)
 

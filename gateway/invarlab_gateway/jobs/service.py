@@ -11,7 +11,7 @@ from invarlab_core.db.database import now
 from invarlab_core.db.schema import Job, JobKind, JobState, new_id
 from invarlab_core.errors import InputError
 from invarlab_core.hashing import content_key
-from invarlab_core.jobs.graph import StepPlan, add_steps, end_job, steps_of
+from invarlab_core.jobs.graph import StepPlan, add_steps, end_job, steps_given_up, steps_of
 from invarlab_core.jobs.queue import dispatch
 from invarlab_core.specs.base import Spec
 from invarlab_gateway.context import Caller
@@ -28,7 +28,7 @@ def find_job(session: Session, project: str, kind: JobKind, job_id: str) -> Job:
 def status_of(caller: Caller, kind: JobKind, job_id: str) -> JobStatus:
     with caller.database.read() as session:
         job = find_job(session, caller.project, kind, job_id)
-        return job_status(job, steps_of(session, job.id))
+        return job_status(job, steps_of(session, job.id), steps_given_up(session, job.id))
 
 
 def newest_jobs(
@@ -50,7 +50,7 @@ def submit(
 ) -> JobStatus:
     """Store a job, with the steps that `first_steps` gives for its id, and set it going."""
     document = spec.model_dump(mode="json")
-    request_hash = content_key(kind, document, versions.COLLECTIONS, versions.STIMULI)
+    request_hash = content_key(kind, document, versions.OF_INPUTS)
     with caller.database.write() as session:
         ours = select(Job).where(Job.project_id == caller.project)
         job = None

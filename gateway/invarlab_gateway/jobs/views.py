@@ -1,12 +1,12 @@
 """Jobs as the API shows them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from invarlab_core.db.schema import Job, JobState, Json, Step, StepState
+from invarlab_core.db.schema import WITH_RESULTS, Job, JobState, Json, Step, StepState
 
 Item = TypeVar("Item")
 
@@ -34,11 +34,10 @@ class JobEntry(BaseModel):
 
 
 class StepStatus(BaseModel):
-    model_config = ConfigDict(from_attributes=True)
-
     label: str
     state: StepState
     progress: float
+    error: str | None = Field(description="Why the job went on without this step")
     started_at: datetime | None
     finished_at: datetime | None
 
@@ -47,21 +46,36 @@ class JobStatus(JobEntry):
     progress: float = Field(description="From 0 to 1")
     steps: list[StepStatus]
     spec: dict[str, Any]
-    summary: dict[str, Any] | None = Field(description="What it found, once it has succeeded")
+    summary: dict[str, Any] | None = Field(description="What it found, once it has results")
 
 
 def summary_of(job: Job, steps: Sequence[Step]) -> Json | None:
-    return (steps[-1].result or {}).get("summary") if job.state == JobState.SUCCEEDED else None
+    return (steps[-1].result or {}).get("summary") if job.state in WITH_RESULTS else None
 
 
-def job_status(job: Job, steps: Sequence[Step]) -> JobStatus:
+def job_status(job: Job, steps: Sequence[Step], given_up: Mapping[str, Json]) -> JobStatus:
     # Until the plan has laid out the other steps, the total is unknown.
     planned = not steps[-1].kind.startswith("plan_")
     total = sum(step.cost for step in steps)
+    shown = [_step_status(step, given_up.get(step.key)) for step in steps]
+    done = sum(step.cost * (1 if step.key in given_up else step.progress) for step in steps)
     return JobStatus(
         **dict(JobEntry.model_validate(job)),
-        progress=sum(step.cost * step.progress for step in steps) / total if planned else 0,
-        steps=[StepStatus.model_validate(step) for step in steps],
+        progress=done / total if planned else 0,
+        steps=shown,
         spec=job.spec,
         summary=summary_of(job, steps),
+    )
+
+
+def _step_status(step: Step, error: Json | None) -> StepStatus:
+    return StepStatus.model_validate(
+        {
+            "label": step.label,
+            "state": StepState.FAILED if error else step.state,
+            "progress": step.progress,
+            "error": error and error["detail"],
+            "started_at": step.started_at,
+            "finished_at": step.finished_at,
+        }
     )

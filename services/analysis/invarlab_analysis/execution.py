@@ -5,10 +5,12 @@ import pkgutil
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 
 from sqlalchemy.exc import SQLAlchemyError
 
+from invarlab_analysis.step_kinds import STEP_KINDS
 from invarlab_analysis.step_run import Outcome, StepRun
 from invarlab_core import cache
 from invarlab_core.db.database import Database
@@ -19,19 +21,6 @@ from invarlab_core.jobs.graph import add_steps
 from invarlab_core.results import save_table
 from invarlab_core.settings import Settings
 
-# By name, so that a worker is up at once and a quick step does not wait for heavy imports.
-STEP_KINDS = {
-    "import_collection": "invarlab_analysis.studies.collection:import_collection",
-    "plan_stimulus_set": "invarlab_analysis.studies.planning:plan_stimulus_set",
-    "plan_unit_study": "invarlab_analysis.studies.planning:plan_unit_study",
-    "stimulus_set": "invarlab_analysis.studies.stimuli:make_stimulus_set",
-    "pixel_control": "invarlab_analysis.studies.pixel_control:run_pixel_control",
-    "pixel_clustering": "invarlab_analysis.studies.embeddings:cluster_pixels",
-    "feature_image": "invarlab_analysis.studies.feature_images:find_feature_image",
-    "feature_comparison": "invarlab_analysis.studies.feature_images:compare_feature_images",
-    "network": "invarlab_analysis.studies.analyses:run_network",
-    "summary": "invarlab_analysis.studies.summary:summarise",
-}
 HEARTBEAT_SECONDS = 0.5
 
 log = logging.getLogger(__name__)
@@ -46,7 +35,7 @@ def run_step(
         return
     run, started = StepRun(step, database, settings), time.monotonic()
     try:
-        with _heartbeat(run, database):
+        with _heartbeat(run, database), closing(run):
             dispatch()
             _commit(run, pkgutil.resolve_name(STEP_KINDS[step.kind])(run), database)
         log.info("%r took %.2f s", step.label, time.monotonic() - started)
@@ -64,8 +53,7 @@ def run_step(
 
 def _commit(run: StepRun, outcome: Outcome, database: Database) -> None:
     keys = {name: f"{run.prefix}/{place}" for place, name in enumerate(outcome.artifacts)}
-    for name, content in outcome.artifacts.items():
-        run.store.put(keys[name], content)
+    sizes = {name: _put(run, keys[name], content) for name, content in outcome.artifacts.items()}
     with database.write() as session:
         step = leases.held_step(session, run.lease)
         for name, table in outcome.tables.items():
@@ -76,13 +64,22 @@ def _commit(run: StepRun, outcome: Outcome, database: Database) -> None:
                 step_id=step.id,
                 name=name,
                 store_key=keys[name],
-                size=len(content),
+                size=size,
             )
-            for name, content in outcome.artifacts.items()
+            for name, size in sizes.items()
         )
         if outcome.next_steps:
             add_steps(session, session.get_one(Job, run.params["job"]), outcome.next_steps)
         leases.succeed(session, step, outcome.result)
+
+
+def _put(run: StepRun, key: str, content: bytes | Path) -> int:
+    if isinstance(content, bytes):
+        run.store.put(key, content)
+        return len(content)
+    with content.open("rb") as file:
+        run.store.put(key, file)
+    return content.stat().st_size
 
 
 def _fail(run: StepRun, database: Database, error: Json, max_attempts: int) -> None:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from threading import Event
 
 from sqlalchemy import select
@@ -9,8 +11,8 @@ from sqlalchemy import select
 from invarlab_analysis.tables import Tables
 from invarlab_core import cache
 from invarlab_core.db.database import Database
-from invarlab_core.db.schema import Artifact, Json, Step, StepInput
-from invarlab_core.jobs.graph import StepPlan, step_with_key
+from invarlab_core.db.schema import Artifact, Json, Step, StepInput, new_id
+from invarlab_core.jobs.graph import StepPlan, step_with_key, steps_given_up
 from invarlab_core.jobs.leases import Lease, LeaseLostError, held_step
 from invarlab_core.results import Table, step_table
 from invarlab_core.settings import Settings
@@ -21,7 +23,8 @@ from invarlab_core.store import Store
 class Outcome:
     result: Json = field(default_factory=dict)
     tables: Tables = field(default_factory=Tables)
-    artifacts: dict[str, bytes] = field(default_factory=dict)
+    artifacts: dict[str, bytes | Path] = field(default_factory=dict)
+    """Large ones are files from `StepRun.scratch_file`."""
     next_steps: Sequence[StepPlan] = ()
 
 
@@ -38,6 +41,7 @@ class StepRun:
         self.progress = 0.0
         self.lost = Event()
         self._database = database
+        self._scratch: TemporaryDirectory[str] | None = None
 
     def advance(self, fraction: float) -> None:
         """Report progress. This is also where a cancelled step stops."""
@@ -55,6 +59,20 @@ class StepRun:
             cache.hold(session, held_step(session, self.lease), sizes)
         cache.evict(self._database, self.settings)
 
+    def scratch_file(self) -> Path:
+        """A new path, whose file is deleted when the step ends."""
+        self._scratch = self._scratch or TemporaryDirectory(dir=self.settings.scratch)
+        return Path(self._scratch.name, new_id())
+
+    def close(self) -> None:
+        if self._scratch:
+            self._scratch.cleanup()
+
+    def given_up(self) -> dict[str, Json]:
+        """For a plan: by key, the error of each step that its job went on without."""
+        with self._database.read() as session:
+            return steps_given_up(session, self.params["job"])
+
     def result_of(self, key: str) -> Json:
         with self._database.read() as session:
             return step_with_key(session, self.project, key).result or {}
@@ -65,10 +83,13 @@ class StepRun:
 
     def artifact(self, name: str) -> bytes | None:
         """The artifact of that name from one of this step's inputs."""
+        store_key = self.artifact_key(name)
+        return bytes(self.store.get(store_key)) if store_key else None
+
+    def artifact_key(self, name: str) -> str | None:
         of_inputs = select(Artifact.store_key).join(
             StepInput, StepInput.input_id == Artifact.step_id
         )
         with self._database.read() as session:
             wanted = of_inputs.where(StepInput.step_id == self.lease.step_id, Artifact.name == name)
-            store_key = session.scalar(wanted)
-        return bytes(self.store.get(store_key)) if store_key else None
+            return session.scalar(wanted)

@@ -8,4 +8,8 @@ from invarlab_proto.features.v1.features_pb2_grpc import add_FeaturesServicer_to
 from invarlab_proto.rpc import serve
 
 settings = Settings()
-serve(settings.features_address, partial(add_FeaturesServicer_to_server, Features(settings)))
+serve(
+    settings.features_address,
+    "invarlab.features.v1.Features",
+    partial(add_FeaturesServicer_to_server, Features(settings)),
+)

@@ -43,7 +43,7 @@ class Features(features_pb2_grpc.FeaturesServicer):
                     )
                     for layer in self._engine.layers(model.name)
                 ],
-                input_size=self._engine.input_size(model.name),
+                preprocessing=features_pb2.Preprocessing(size=self._engine.input_size(model.name)),
                 weights_hash=self._engine.weights_hash(model),
                 runtime=self._runtime(request.backend or "auto"),
             )

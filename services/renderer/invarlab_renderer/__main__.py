@@ -8,4 +8,8 @@ from invarlab_proto.rpc import serve
 from invarlab_renderer.server import Renderer
 
 settings = Settings()
-serve(settings.renderer_address, partial(add_RendererServicer_to_server, Renderer(settings)))
+serve(
+    settings.renderer_address,
+    "invarlab.renderer.v1.Renderer",
+    partial(add_RendererServicer_to_server, Renderer(settings)),
+)

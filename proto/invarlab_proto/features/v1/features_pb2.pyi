@@ -19,29 +19,172 @@ else:
 DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
+class Initialisation(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SCHEME_FIELD_NUMBER: _builtins.int
+    DISTRIBUTION_FIELD_NUMBER: _builtins.int
+    GAIN_FIELD_NUMBER: _builtins.int
+    scheme: _builtins.str
+    """"default", "lecun", "he" or "xavier"."""
+    distribution: _builtins.str
+    """"normal" or "uniform"."""
+    gain: _builtins.float
+    def __init__(
+        self,
+        *,
+        scheme: _builtins.str = ...,
+        distribution: _builtins.str = ...,
+        gain: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_gain", b"_gain", "gain", b"gain"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_gain", b"_gain", "distribution", b"distribution", "gain", b"gain", "scheme", b"scheme"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__gain: _TypeAlias = _typing.Literal["gain"]  # noqa: Y015
+    _WhichOneofArgType__gain: _TypeAlias = _typing.Literal["_gain", b"_gain"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__gain) -> _WhichOneofReturnType__gain | None: ...
+
+Global___Initialisation: _TypeAlias = Initialisation  # noqa: Y015
+
+@_typing.final
+class Preprocessing(_message.Message):
+    """The network gets (pixel / 255 - mean) / sd. In a request, what is left out follows the weights."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SIZE_FIELD_NUMBER: _builtins.int
+    INTERPOLATION_FIELD_NUMBER: _builtins.int
+    MEAN_FIELD_NUMBER: _builtins.int
+    SD_FIELD_NUMBER: _builtins.int
+    size: _builtins.int
+    interpolation: _builtins.str
+    """"bilinear" or "bicubic"."""
+    @_builtins.property
+    def mean(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    @_builtins.property
+    def sd(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    def __init__(
+        self,
+        *,
+        size: _builtins.int = ...,
+        interpolation: _builtins.str = ...,
+        mean: _abc.Iterable[_builtins.float] | None = ...,
+        sd: _abc.Iterable[_builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["interpolation", b"interpolation", "mean", b"mean", "sd", b"sd", "size", b"size"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Preprocessing: _TypeAlias = Preprocessing  # noqa: Y015
+
+@_typing.final
 class Model(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     NAME_FIELD_NUMBER: _builtins.int
     WEIGHTS_FIELD_NUMBER: _builtins.int
     SEED_FIELD_NUMBER: _builtins.int
+    INITIALISATION_FIELD_NUMBER: _builtins.int
+    PREPROCESSING_FIELD_NUMBER: _builtins.int
+    ONNX_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     weights: _builtins.str
+    """"random", named weights, or an upload's id. Empty for the model's usual ones."""
     seed: _builtins.int
+    onnx: _builtins.str
+    """The id of an uploaded ONNX file, which then is the model."""
+    @_builtins.property
+    def initialisation(self) -> Global___Initialisation: ...
+    @_builtins.property
+    def preprocessing(self) -> Global___Preprocessing: ...
     def __init__(
         self,
         *,
         name: _builtins.str = ...,
         weights: _builtins.str = ...,
         seed: _builtins.int = ...,
+        initialisation: Global___Initialisation | None = ...,
+        preprocessing: Global___Preprocessing | None = ...,
+        onnx: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["initialisation", b"initialisation", "preprocessing", b"preprocessing"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "seed", b"seed", "weights", b"weights"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["initialisation", b"initialisation", "name", b"name", "onnx", b"onnx", "preprocessing", b"preprocessing", "seed", b"seed", "weights", b"weights"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Model: _TypeAlias = Model  # noqa: Y015
+
+@_typing.final
+class ListModelsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SEARCH_FIELD_NUMBER: _builtins.int
+    search: _builtins.str
+    """Text that a name must contain. timm's thousands of names are listed only for a search."""
+    def __init__(
+        self,
+        *,
+        search: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["search", b"search"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListModelsRequest: _TypeAlias = ListModelsRequest  # noqa: Y015
+
+@_typing.final
+class ModelEntry(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    FAMILY_FIELD_NUMBER: _builtins.int
+    WEIGHTS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    family: _builtins.str
+    @_builtins.property
+    def weights(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The usual ones first."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        family: _builtins.str = ...,
+        weights: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["family", b"family", "name", b"name", "weights", b"weights"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ModelEntry: _TypeAlias = ModelEntry  # noqa: Y015
+
+@_typing.final
+class ModelList(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODELS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def models(self) -> _containers.RepeatedCompositeFieldContainer[Global___ModelEntry]: ...
+    def __init__(
+        self,
+        *,
+        models: _abc.Iterable[Global___ModelEntry] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["models", b"models"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ModelList: _TypeAlias = ModelList  # noqa: Y015
 
 @_typing.final
 class Layer(_message.Message):
@@ -50,12 +193,21 @@ class Layer(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     SHAPE_FIELD_NUMBER: _builtins.int
     SOURCE_FIELD_NUMBER: _builtins.int
+    TYPE_FIELD_NUMBER: _builtins.int
+    LAYOUT_FIELD_NUMBER: _builtins.int
+    PREFIX_TOKENS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     source: _builtins.str
-    """The layer of which this one is directly a convolution; empty after pooling or the image."""
+    """The layer of which this one is directly a convolution, where that is known."""
+    type: _builtins.str
+    """The module's class, or the ONNX operator."""
+    layout: _builtins.str
+    """"channels_first", "channels_last", "tokens" or "flat"."""
+    prefix_tokens: _builtins.int
+    """How many tokens come before those of the patches."""
     @_builtins.property
     def shape(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """Channels, rows, columns."""
+        """For one image."""
 
     def __init__(
         self,
@@ -63,14 +215,73 @@ class Layer(_message.Message):
         name: _builtins.str = ...,
         shape: _abc.Iterable[_builtins.int] | None = ...,
         source: _builtins.str = ...,
+        type: _builtins.str = ...,
+        layout: _builtins.str = ...,
+        prefix_tokens: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "shape", b"shape", "source", b"source"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["layout", b"layout", "name", b"name", "prefix_tokens", b"prefix_tokens", "shape", b"shape", "source", b"source", "type", b"type"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Layer: _TypeAlias = Layer  # noqa: Y015
+
+@_typing.final
+class ListLayersRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROJECT_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    LAYERS_FIELD_NUMBER: _builtins.int
+    project: _builtins.str
+    """Whose uploads the model may name."""
+    @_builtins.property
+    def model(self) -> Global___Model: ...
+    @_builtins.property
+    def layers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Names, patterns, "type:NAME", "blocks", "last" or "all". None means "all"."""
+
+    def __init__(
+        self,
+        *,
+        project: _builtins.str = ...,
+        model: Global___Model | None = ...,
+        layers: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["model", b"model"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["layers", b"layers", "model", b"model", "project", b"project"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListLayersRequest: _TypeAlias = ListLayersRequest  # noqa: Y015
+
+@_typing.final
+class LayerList(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LAYERS_FIELD_NUMBER: _builtins.int
+    PREPROCESSING_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def layers(self) -> _containers.RepeatedCompositeFieldContainer[Global___Layer]:
+        """In the order in which the network computes them."""
+
+    @_builtins.property
+    def preprocessing(self) -> Global___Preprocessing: ...
+    def __init__(
+        self,
+        *,
+        layers: _abc.Iterable[Global___Layer] | None = ...,
+        preprocessing: Global___Preprocessing | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["preprocessing", b"preprocessing"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["layers", b"layers", "preprocessing", b"preprocessing"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LayerList: _TypeAlias = LayerList  # noqa: Y015
 
 @_typing.final
 class Runtime(_message.Message):
@@ -114,19 +325,31 @@ class DescribeModelRequest(_message.Message):
 
     MODEL_FIELD_NUMBER: _builtins.int
     BACKEND_FIELD_NUMBER: _builtins.int
+    PRECISION_FIELD_NUMBER: _builtins.int
+    PROJECT_FIELD_NUMBER: _builtins.int
+    LAYERS_FIELD_NUMBER: _builtins.int
     backend: _builtins.str
     """"auto", "torch" or "onnxruntime"."""
+    precision: _builtins.str
+    """"float32", which is the default, "bfloat16" or "float16"."""
+    project: _builtins.str
+    """As in ListLayersRequest."""
     @_builtins.property
     def model(self) -> Global___Model: ...
+    @_builtins.property
+    def layers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
         model: Global___Model | None = ...,
         backend: _builtins.str = ...,
+        precision: _builtins.str = ...,
+        project: _builtins.str = ...,
+        layers: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["model", b"model"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["backend", b"backend", "model", b"model"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["backend", b"backend", "layers", b"layers", "model", b"model", "precision", b"precision", "project", b"project"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -137,26 +360,39 @@ class ModelDescription(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     LAYERS_FIELD_NUMBER: _builtins.int
-    INPUT_SIZE_FIELD_NUMBER: _builtins.int
+    PREPROCESSING_FIELD_NUMBER: _builtins.int
     WEIGHTS_HASH_FIELD_NUMBER: _builtins.int
     RUNTIME_FIELD_NUMBER: _builtins.int
-    input_size: _builtins.int
+    WEIGHTS_FIELD_NUMBER: _builtins.int
+    TRAINING_FIELD_NUMBER: _builtins.int
+    FAMILY_FIELD_NUMBER: _builtins.int
     weights_hash: _builtins.str
+    """Changes whenever the architecture or its weights do."""
+    weights: _builtins.str
+    """"random", "imagenet", "taskonomy", "pretrained", "checkpoint", "onnx" or named weights."""
+    training: _builtins.str
+    """"random", "imagenet", "taskonomy", "pretrained" or "own"."""
+    family: _builtins.str
     @_builtins.property
     def layers(self) -> _containers.RepeatedCompositeFieldContainer[Global___Layer]: ...
+    @_builtins.property
+    def preprocessing(self) -> Global___Preprocessing: ...
     @_builtins.property
     def runtime(self) -> Global___Runtime: ...
     def __init__(
         self,
         *,
         layers: _abc.Iterable[Global___Layer] | None = ...,
-        input_size: _builtins.int = ...,
+        preprocessing: Global___Preprocessing | None = ...,
         weights_hash: _builtins.str = ...,
         runtime: Global___Runtime | None = ...,
+        weights: _builtins.str = ...,
+        training: _builtins.str = ...,
+        family: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["runtime", b"runtime"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["preprocessing", b"preprocessing", "runtime", b"runtime"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["input_size", b"input_size", "layers", b"layers", "runtime", b"runtime", "weights_hash", b"weights_hash"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["family", b"family", "layers", b"layers", "preprocessing", b"preprocessing", "runtime", b"runtime", "training", b"training", "weights", b"weights", "weights_hash", b"weights_hash"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -185,28 +421,68 @@ class Units(_message.Message):
 Global___Units: _TypeAlias = Units  # noqa: Y015
 
 @_typing.final
+class Projection(_message.Message):
+    """To `size` values, by a sparse random matrix that depends only on the seed and the two sizes."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SIZE_FIELD_NUMBER: _builtins.int
+    SEED_FIELD_NUMBER: _builtins.int
+    size: _builtins.int
+    seed: _builtins.int
+    def __init__(
+        self,
+        *,
+        size: _builtins.int = ...,
+        seed: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["seed", b"seed", "size", b"size"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Projection: _TypeAlias = Projection  # noqa: Y015
+
+@_typing.final
 class Readout(_message.Message):
+    """Units are chosen or pooled, and then projected."""
+
     DESCRIPTOR: _descriptor.Descriptor
 
     LAYER_FIELD_NUMBER: _builtins.int
     UNITS_FIELD_NUMBER: _builtins.int
+    POOL_FIELD_NUMBER: _builtins.int
+    PROJECTION_FIELD_NUMBER: _builtins.int
     layer: _builtins.str
+    """A layer's exact name."""
+    pool: _builtins.str
+    """"mean" or "max" over positions or patch tokens, or "cls" for the class token."""
     @_builtins.property
     def units(self) -> Global___Units:
         """Absent for all units."""
 
+    @_builtins.property
+    def projection(self) -> Global___Projection: ...
     def __init__(
         self,
         *,
         layer: _builtins.str = ...,
         units: Global___Units | None = ...,
+        pool: _builtins.str = ...,
+        projection: Global___Projection | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_units", b"_units", "units", b"units"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_projection", b"_projection", "_units", b"_units", "projection", b"projection", "units", b"units"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_units", b"_units", "layer", b"layer", "units", b"units"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_projection", b"_projection", "_units", b"_units", "layer", b"layer", "pool", b"pool", "projection", b"projection", "units", b"units"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__projection: _TypeAlias = _typing.Literal["projection"]  # noqa: Y015
+    _WhichOneofArgType__projection: _TypeAlias = _typing.Literal["_projection", b"_projection"]  # noqa: Y015
     _WhichOneofReturnType__units: _TypeAlias = _typing.Literal["units"]  # noqa: Y015
     _WhichOneofArgType__units: _TypeAlias = _typing.Literal["_units", b"_units"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__projection) -> _WhichOneofReturnType__projection | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__units) -> _WhichOneofReturnType__units | None: ...
 
 Global___Readout: _TypeAlias = Readout  # noqa: Y015
@@ -218,17 +494,21 @@ class RespondRequest(_message.Message):
     PROJECT_FIELD_NUMBER: _builtins.int
     MODEL_FIELD_NUMBER: _builtins.int
     RUNTIME_FIELD_NUMBER: _builtins.int
+    WEIGHTS_HASH_FIELD_NUMBER: _builtins.int
     SHARD_KEYS_FIELD_NUMBER: _builtins.int
     READOUTS_FIELD_NUMBER: _builtins.int
     project: _builtins.str
+    weights_hash: _builtins.str
     @_builtins.property
     def model(self) -> Global___Model: ...
     @_builtins.property
     def runtime(self) -> Global___Runtime:
-        """As DescribeModel gave it. A replica that would run otherwise refuses."""
+        """As DescribeModel gave them. A replica that would run otherwise refuses."""
 
     @_builtins.property
-    def shard_keys(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def shard_keys(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Grey or colour, and resized where they are not of the model's size."""
+
     @_builtins.property
     def readouts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Readout]: ...
     def __init__(
@@ -237,16 +517,144 @@ class RespondRequest(_message.Message):
         project: _builtins.str = ...,
         model: Global___Model | None = ...,
         runtime: Global___Runtime | None = ...,
+        weights_hash: _builtins.str = ...,
         shard_keys: _abc.Iterable[_builtins.str] | None = ...,
         readouts: _abc.Iterable[Global___Readout] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "runtime", b"runtime"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "project", b"project", "readouts", b"readouts", "runtime", b"runtime", "shard_keys", b"shard_keys"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "project", b"project", "readouts", b"readouts", "runtime", b"runtime", "shard_keys", b"shard_keys", "weights_hash", b"weights_hash"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___RespondRequest: _TypeAlias = RespondRequest  # noqa: Y015
+
+@_typing.final
+class CompareRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RESPONSES_FIELD_NUMBER: _builtins.int
+    ZSCORE_FIELD_NUMBER: _builtins.int
+    zscore: _builtins.bool
+    """First give each unit mean 0 and s.d. 1 over the images, or 0 if it varies only by rounding."""
+    @_builtins.property
+    def responses(self) -> Global___RespondRequest: ...
+    def __init__(
+        self,
+        *,
+        responses: Global___RespondRequest | None = ...,
+        zscore: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["responses", b"responses"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["responses", b"responses", "zscore", b"zscore"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CompareRequest: _TypeAlias = CompareRequest  # noqa: Y015
+
+@_typing.final
+class Products(_message.Message):
+    """Response i is a reference pattern plus deviation i. A read-out's matrix holds the inner products
+    among the n deviations, the reference and a pattern of ones: (n + 2, n + 2) little-endian
+    float64, in consecutive chunks of at most 1 MiB. Read-outs come in the order asked for.
+    A message with no chunk only reports progress.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    READOUT_FIELD_NUMBER: _builtins.int
+    IDS_FIELD_NUMBER: _builtins.int
+    CHUNK_FIELD_NUMBER: _builtins.int
+    MAGNITUDE_FIELD_NUMBER: _builtins.int
+    PROGRESS_FIELD_NUMBER: _builtins.int
+    readout: _builtins.int
+    chunk: _builtins.bytes
+    magnitude: _builtins.float
+    """The root-mean-square length of the responses before centring, but after any scaling of units.
+    Rounding error is in proportion to it.
+    """
+    progress: _builtins.float
+    """From 0 to 1."""
+    @_builtins.property
+    def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """With the first chunk of the first read-out."""
+
+    def __init__(
+        self,
+        *,
+        readout: _builtins.int = ...,
+        ids: _abc.Iterable[_builtins.str] | None = ...,
+        chunk: _builtins.bytes = ...,
+        magnitude: _builtins.float = ...,
+        progress: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["chunk", b"chunk", "ids", b"ids", "magnitude", b"magnitude", "progress", b"progress", "readout", b"readout"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Products: _TypeAlias = Products  # noqa: Y015
+
+@_typing.final
+class Image(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    HEIGHT_FIELD_NUMBER: _builtins.int
+    WIDTH_FIELD_NUMBER: _builtins.int
+    PIXELS_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    height: _builtins.int
+    width: _builtins.int
+    pixels: _builtins.bytes
+    """8-bit, row by row: grey, or RGB. It is resized to the model's size."""
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        height: _builtins.int = ...,
+        width: _builtins.int = ...,
+        pixels: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["height", b"height", "id", b"id", "pixels", b"pixels", "width", b"width"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Image: _TypeAlias = Image  # noqa: Y015
+
+@_typing.final
+class ExtractRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NETWORK_FIELD_NUMBER: _builtins.int
+    READOUTS_FIELD_NUMBER: _builtins.int
+    IMAGES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def network(self) -> Global___DescribeModelRequest:
+        """In the first message only. Its `layers` are ignored."""
+
+    @_builtins.property
+    def readouts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Readout]: ...
+    @_builtins.property
+    def images(self) -> _containers.RepeatedCompositeFieldContainer[Global___Image]: ...
+    def __init__(
+        self,
+        *,
+        network: Global___DescribeModelRequest | None = ...,
+        readouts: _abc.Iterable[Global___Readout] | None = ...,
+        images: _abc.Iterable[Global___Image] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["network", b"network"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["images", b"images", "network", b"network", "readouts", b"readouts"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ExtractRequest: _TypeAlias = ExtractRequest  # noqa: Y015
 
 @_typing.final
 class Responses(_message.Message):
@@ -259,8 +667,11 @@ class Responses(_message.Message):
     READOUT_FIELD_NUMBER: _builtins.int
     IDS_FIELD_NUMBER: _builtins.int
     CHUNK_FIELD_NUMBER: _builtins.int
+    N_UNITS_FIELD_NUMBER: _builtins.int
     readout: _builtins.int
     chunk: _builtins.bytes
+    n_units: _builtins.int
+    """The array's width, with its first chunk."""
     @_builtins.property
     def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
@@ -269,10 +680,11 @@ class Responses(_message.Message):
         readout: _builtins.int = ...,
         ids: _abc.Iterable[_builtins.str] | None = ...,
         chunk: _builtins.bytes = ...,
+        n_units: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["chunk", b"chunk", "ids", b"ids", "readout", b"readout"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["chunk", b"chunk", "ids", b"ids", "n_units", b"n_units", "readout", b"readout"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -26,7 +26,7 @@ if _version_not_supported:
 
 
 class FeaturesStub:
-    """Shows stimulus shards to a network, and streams the responses back.
+    """Shows images to a network, and streams read-outs of its responses back.
     """
 
     def __init__(self, channel):
@@ -35,6 +35,16 @@ class FeaturesStub:
         Args:
             channel: A grpc.Channel.
         """
+        self.ListModels = channel.unary_unary(
+                '/invarlab.features.v1.Features/ListModels',
+                request_serializer=invarlab__proto_dot_features_dot_v1_dot_features__pb2.ListModelsRequest.SerializeToString,
+                response_deserializer=invarlab__proto_dot_features_dot_v1_dot_features__pb2.ModelList.FromString,
+                _registered_method=True)
+        self.ListLayers = channel.unary_unary(
+                '/invarlab.features.v1.Features/ListLayers',
+                request_serializer=invarlab__proto_dot_features_dot_v1_dot_features__pb2.ListLayersRequest.SerializeToString,
+                response_deserializer=invarlab__proto_dot_features_dot_v1_dot_features__pb2.LayerList.FromString,
+                _registered_method=True)
         self.DescribeModel = channel.unary_unary(
                 '/invarlab.features.v1.Features/DescribeModel',
                 request_serializer=invarlab__proto_dot_features_dot_v1_dot_features__pb2.DescribeModelRequest.SerializeToString,
@@ -43,6 +53,16 @@ class FeaturesStub:
         self.Respond = channel.unary_stream(
                 '/invarlab.features.v1.Features/Respond',
                 request_serializer=invarlab__proto_dot_features_dot_v1_dot_features__pb2.RespondRequest.SerializeToString,
+                response_deserializer=invarlab__proto_dot_features_dot_v1_dot_features__pb2.Responses.FromString,
+                _registered_method=True)
+        self.Compare = channel.unary_stream(
+                '/invarlab.features.v1.Features/Compare',
+                request_serializer=invarlab__proto_dot_features_dot_v1_dot_features__pb2.CompareRequest.SerializeToString,
+                response_deserializer=invarlab__proto_dot_features_dot_v1_dot_features__pb2.Products.FromString,
+                _registered_method=True)
+        self.Extract = channel.stream_stream(
+                '/invarlab.features.v1.Features/Extract',
+                request_serializer=invarlab__proto_dot_features_dot_v1_dot_features__pb2.ExtractRequest.SerializeToString,
                 response_deserializer=invarlab__proto_dot_features_dot_v1_dot_features__pb2.Responses.FromString,
                 _registered_method=True)
         self.GetConvolution = channel.unary_stream(
@@ -58,11 +78,25 @@ class FeaturesStub:
 
 
 class FeaturesServicer:
-    """Shows stimulus shards to a network, and streams the responses back.
+    """Shows images to a network, and streams read-outs of its responses back.
     """
 
+    def ListModels(self, request, context):
+        """The zoo's architectures.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListLayers(self, request, context):
+        """An architecture's layers. No weights are downloaded.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def DescribeModel(self, request, context):
-        """A model's layers, and what would run it.
+        """A network's weights, its chosen layers, and what would run it. Weights may be downloaded.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -70,6 +104,20 @@ class FeaturesServicer:
 
     def Respond(self, request, context):
         """Responses in the order of the shards' images.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Compare(self, request, context):
+        """The inner products between the responses to all of the shards' images.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Extract(self, request_iterator, context):
+        """Responses to images that the caller sends.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -92,6 +140,16 @@ class FeaturesServicer:
 
 def add_FeaturesServicer_to_server(servicer, server):
     rpc_method_handlers = {
+            'ListModels': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListModels,
+                    request_deserializer=invarlab__proto_dot_features_dot_v1_dot_features__pb2.ListModelsRequest.FromString,
+                    response_serializer=invarlab__proto_dot_features_dot_v1_dot_features__pb2.ModelList.SerializeToString,
+            ),
+            'ListLayers': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListLayers,
+                    request_deserializer=invarlab__proto_dot_features_dot_v1_dot_features__pb2.ListLayersRequest.FromString,
+                    response_serializer=invarlab__proto_dot_features_dot_v1_dot_features__pb2.LayerList.SerializeToString,
+            ),
             'DescribeModel': grpc.unary_unary_rpc_method_handler(
                     servicer.DescribeModel,
                     request_deserializer=invarlab__proto_dot_features_dot_v1_dot_features__pb2.DescribeModelRequest.FromString,
@@ -100,6 +158,16 @@ def add_FeaturesServicer_to_server(servicer, server):
             'Respond': grpc.unary_stream_rpc_method_handler(
                     servicer.Respond,
                     request_deserializer=invarlab__proto_dot_features_dot_v1_dot_features__pb2.RespondRequest.FromString,
+                    response_serializer=invarlab__proto_dot_features_dot_v1_dot_features__pb2.Responses.SerializeToString,
+            ),
+            'Compare': grpc.unary_stream_rpc_method_handler(
+                    servicer.Compare,
+                    request_deserializer=invarlab__proto_dot_features_dot_v1_dot_features__pb2.CompareRequest.FromString,
+                    response_serializer=invarlab__proto_dot_features_dot_v1_dot_features__pb2.Products.SerializeToString,
+            ),
+            'Extract': grpc.stream_stream_rpc_method_handler(
+                    servicer.Extract,
+                    request_deserializer=invarlab__proto_dot_features_dot_v1_dot_features__pb2.ExtractRequest.FromString,
                     response_serializer=invarlab__proto_dot_features_dot_v1_dot_features__pb2.Responses.SerializeToString,
             ),
             'GetConvolution': grpc.unary_stream_rpc_method_handler(
@@ -121,8 +189,62 @@ def add_FeaturesServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class Features:
-    """Shows stimulus shards to a network, and streams the responses back.
+    """Shows images to a network, and streams read-outs of its responses back.
     """
+
+    @staticmethod
+    def ListModels(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/invarlab.features.v1.Features/ListModels',
+            invarlab__proto_dot_features_dot_v1_dot_features__pb2.ListModelsRequest.SerializeToString,
+            invarlab__proto_dot_features_dot_v1_dot_features__pb2.ModelList.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListLayers(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/invarlab.features.v1.Features/ListLayers',
+            invarlab__proto_dot_features_dot_v1_dot_features__pb2.ListLayersRequest.SerializeToString,
+            invarlab__proto_dot_features_dot_v1_dot_features__pb2.LayerList.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
 
     @staticmethod
     def DescribeModel(request,
@@ -167,6 +289,60 @@ class Features:
             target,
             '/invarlab.features.v1.Features/Respond',
             invarlab__proto_dot_features_dot_v1_dot_features__pb2.RespondRequest.SerializeToString,
+            invarlab__proto_dot_features_dot_v1_dot_features__pb2.Responses.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Compare(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/invarlab.features.v1.Features/Compare',
+            invarlab__proto_dot_features_dot_v1_dot_features__pb2.CompareRequest.SerializeToString,
+            invarlab__proto_dot_features_dot_v1_dot_features__pb2.Products.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Extract(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/invarlab.features.v1.Features/Extract',
+            invarlab__proto_dot_features_dot_v1_dot_features__pb2.ExtractRequest.SerializeToString,
             invarlab__proto_dot_features_dot_v1_dot_features__pb2.Responses.FromString,
             options,
             channel_credentials,

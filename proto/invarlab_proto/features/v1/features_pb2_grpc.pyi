@@ -27,16 +27,24 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class FeaturesStub:
-    """Shows stimulus shards to a network, and streams the responses back."""
+    """Shows images to a network, and streams read-outs of its responses back."""
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> FeaturesAsyncStub: ...
+    ListModels: _grpc.UnaryUnaryMultiCallable[_features_pb2.ListModelsRequest, _features_pb2.ModelList]
+    """The zoo's architectures."""
+    ListLayers: _grpc.UnaryUnaryMultiCallable[_features_pb2.ListLayersRequest, _features_pb2.LayerList]
+    """An architecture's layers. No weights are downloaded."""
     DescribeModel: _grpc.UnaryUnaryMultiCallable[_features_pb2.DescribeModelRequest, _features_pb2.ModelDescription]
-    """A model's layers, and what would run it."""
+    """A network's weights, its chosen layers, and what would run it. Weights may be downloaded."""
     Respond: _grpc.UnaryStreamMultiCallable[_features_pb2.RespondRequest, _features_pb2.Responses]
     """Responses in the order of the shards' images."""
+    Compare: _grpc.UnaryStreamMultiCallable[_features_pb2.CompareRequest, _features_pb2.Products]
+    """The inner products between the responses to all of the shards' images."""
+    Extract: _grpc.StreamStreamMultiCallable[_features_pb2.ExtractRequest, _features_pb2.Responses]
+    """Responses to images that the caller sends."""
     GetConvolution: _grpc.UnaryStreamMultiCallable[_features_pb2.GetConvolutionRequest, _features_pb2.Convolution]
     """The convolution that makes a layer from its source."""
     RefineImage: _grpc.UnaryUnaryMultiCallable[_features_pb2.RefineImageRequest, _features_pb2.RefinedImage]
@@ -44,20 +52,44 @@ class FeaturesStub:
 
 @_typing.type_check_only
 class FeaturesAsyncStub(FeaturesStub):
-    """Shows stimulus shards to a network, and streams the responses back."""
+    """Shows images to a network, and streams read-outs of its responses back."""
 
     def __init__(self, channel: _aio.Channel) -> None: ...
+    ListModels: _aio.UnaryUnaryMultiCallable[_features_pb2.ListModelsRequest, _features_pb2.ModelList]  # type: ignore[assignment]
+    """The zoo's architectures."""
+    ListLayers: _aio.UnaryUnaryMultiCallable[_features_pb2.ListLayersRequest, _features_pb2.LayerList]  # type: ignore[assignment]
+    """An architecture's layers. No weights are downloaded."""
     DescribeModel: _aio.UnaryUnaryMultiCallable[_features_pb2.DescribeModelRequest, _features_pb2.ModelDescription]  # type: ignore[assignment]
-    """A model's layers, and what would run it."""
+    """A network's weights, its chosen layers, and what would run it. Weights may be downloaded."""
     Respond: _aio.UnaryStreamMultiCallable[_features_pb2.RespondRequest, _features_pb2.Responses]  # type: ignore[assignment]
     """Responses in the order of the shards' images."""
+    Compare: _aio.UnaryStreamMultiCallable[_features_pb2.CompareRequest, _features_pb2.Products]  # type: ignore[assignment]
+    """The inner products between the responses to all of the shards' images."""
+    Extract: _aio.StreamStreamMultiCallable[_features_pb2.ExtractRequest, _features_pb2.Responses]  # type: ignore[assignment]
+    """Responses to images that the caller sends."""
     GetConvolution: _aio.UnaryStreamMultiCallable[_features_pb2.GetConvolutionRequest, _features_pb2.Convolution]  # type: ignore[assignment]
     """The convolution that makes a layer from its source."""
     RefineImage: _aio.UnaryUnaryMultiCallable[_features_pb2.RefineImageRequest, _features_pb2.RefinedImage]  # type: ignore[assignment]
     """One iteration of reverse correlation. The caller keeps the image between iterations."""
 
 class FeaturesServicer(metaclass=_abc_1.ABCMeta):
-    """Shows stimulus shards to a network, and streams the responses back."""
+    """Shows images to a network, and streams read-outs of its responses back."""
+
+    @_abc_1.abstractmethod
+    def ListModels(
+        self,
+        request: _features_pb2.ListModelsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_features_pb2.ModelList, _abc.Awaitable[_features_pb2.ModelList]]:
+        """The zoo's architectures."""
+
+    @_abc_1.abstractmethod
+    def ListLayers(
+        self,
+        request: _features_pb2.ListLayersRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_features_pb2.LayerList, _abc.Awaitable[_features_pb2.LayerList]]:
+        """An architecture's layers. No weights are downloaded."""
 
     @_abc_1.abstractmethod
     def DescribeModel(
@@ -65,7 +97,7 @@ class FeaturesServicer(metaclass=_abc_1.ABCMeta):
         request: _features_pb2.DescribeModelRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_features_pb2.ModelDescription, _abc.Awaitable[_features_pb2.ModelDescription]]:
-        """A model's layers, and what would run it."""
+        """A network's weights, its chosen layers, and what would run it. Weights may be downloaded."""
 
     @_abc_1.abstractmethod
     def Respond(
@@ -74,6 +106,22 @@ class FeaturesServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_features_pb2.Responses], _abc.AsyncIterator[_features_pb2.Responses]]:
         """Responses in the order of the shards' images."""
+
+    @_abc_1.abstractmethod
+    def Compare(
+        self,
+        request: _features_pb2.CompareRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_features_pb2.Products], _abc.AsyncIterator[_features_pb2.Products]]:
+        """The inner products between the responses to all of the shards' images."""
+
+    @_abc_1.abstractmethod
+    def Extract(
+        self,
+        request_iterator: _MaybeAsyncIterator[_features_pb2.ExtractRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_features_pb2.Responses], _abc.AsyncIterator[_features_pb2.Responses]]:
+        """Responses to images that the caller sends."""
 
     @_abc_1.abstractmethod
     def GetConvolution(

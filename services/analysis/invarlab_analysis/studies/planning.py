@@ -89,7 +89,7 @@ def _networks(run: StepRun, design: UnitDesign) -> tuple[list[NetworkIdentity], 
     for model in design.spec.models:
         descriptions = describe_networks(model, model.seeds, run.settings, wait_seconds=60)
         layers[model.name] = layers_of(descriptions[0])
-        check_layers(design.spec, layers[model.name], descriptions[0].input_size)
+        check_layers(design.spec, layers[model.name], descriptions[0].preprocessing.size)
         check_response_bytes(design, layers[model.name], run.settings)
         networks += [
             NetworkIdentity(

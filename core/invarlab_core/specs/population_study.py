@@ -1,0 +1,23 @@
+"""What the studies of whole response patterns have in common."""
+
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
+
+from invarlab_core.specs.base import Name, Spec
+from invarlab_core.specs.image_sets import Fit
+from invarlab_core.specs.models import LayerChoice, Models
+
+Ids = Annotated[
+    list[Name], BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+]
+
+
+class PopulationStudy(Spec):
+    name: Name | None = None
+    stimuli: Name | None = Field(
+        None, description="The id of a stimulus set, or of a collection of images"
+    )
+    fit: Fit = "stretch"
+    models: Models = []
+    layers: LayerChoice = ["all"]

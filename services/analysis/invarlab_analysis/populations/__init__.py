@@ -1,0 +1,1 @@
+"""Studies of whole response patterns: features, pattern invariance and RSA."""

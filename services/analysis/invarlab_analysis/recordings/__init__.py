@@ -1,0 +1,1 @@
+"""Brain data: reading it, simulating it, and joining it to stimuli."""

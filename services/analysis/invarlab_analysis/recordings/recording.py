@@ -1,0 +1,46 @@
+"""A recording as the analyses get it."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from invarlab_analysis.stats.arrays import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Responses:
+    """One subject's responses in one region."""
+
+    region: str
+    subject: str | None
+    labels: pd.DataFrame
+    """A row for each pattern, with `id`, `identity`, `level`, `class`, `run` and `repeat`. All
+    are text or None; a level is spelled by `invarlab_core.levels.level_text`."""
+    values: Floats
+    """(patterns, channels), all finite: channels with missing values were masked on import."""
+    channels: list[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Rdm:
+    """One subject's dissimilarities in one region. Sessions are separate RDMs of one subject."""
+
+    region: str
+    subject: str | None
+    session: str | None
+    labels: pd.DataFrame
+    """A row for each condition, with `id`, `identity`, `level` and `class`."""
+    matrix: Floats
+    """Square and symmetric, with NaN for a missing cell."""
+    measure: str | None
+    """`correlation`, `cosine`, `euclidean`, `crossnobis` or another word, where it is known."""
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    name: str
+    simulated: bool
+    """If so, every region's name ends in " (simulated)", so that it says so wherever it shows."""
+    parts: list[Responses | Rdm]
+    in_stimulus_order: bool = False
+    """The data had no labels, and the user stated that its conditions follow the stimuli."""

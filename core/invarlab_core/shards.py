@@ -12,18 +12,22 @@ from invarlab_core.store import Store
 SHARD_IMAGES = 256
 
 # Fields: id; the object's area, x, y, width and height; and uint8 pixels, which are size x size in
-# grey and size x size x 3 in colour.
+# grey and size x size x 3 in colour. Images shown as they are have NaN for the object's measures.
 Shard = NDArray[Any]
 OBJECT_MEASURES = ("object_area", "object_x", "object_y", "object_width", "object_height")
 
 
-def empty_shard(ids: Sequence[str], size: int, colour: bool = False) -> Shard:
+def empty_shard(
+    ids: Sequence[str], size: int, colour: bool = False, extra: Sequence[tuple[str, str]] = ()
+) -> Shard:
+    """`extra` gives the names and NumPy types of further fields, which follow the pixels."""
     shard = np.empty(
         len(ids),
         [
             ("id", f"U{max(map(len, ids))}"),
             *((measure, "f4") for measure in OBJECT_MEASURES),
             ("pixels", "u1", (size, size, 3) if colour else (size, size)),
+            *extra,
         ],
     )
     shard["id"] = ids

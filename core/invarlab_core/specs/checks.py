@@ -1,12 +1,17 @@
 """Refusals that name the cause and the way out."""
 
 import difflib
+import math
 from collections.abc import Iterable, Sequence
 
 from invarlab_core.errors import InputError
 from invarlab_core.settings import Limits
 from invarlab_core.specs.collection import CollectionSummary
+from invarlab_core.specs.image_sets import AsTheyAre, ImageDesign, Transformed
 from invarlab_core.specs.stimuli import StimulusDesign
+from invarlab_core.specs.transforms import FACTORS
+
+_MOST_NAMED = 40
 
 
 def require_known(names: Iterable[str], known: Sequence[str], noun: str, field: str) -> None:
@@ -14,7 +19,9 @@ def require_known(names: Iterable[str], known: Sequence[str], noun: str, field: 
         if name not in known:
             close = difflib.get_close_matches(name, known, n=1)
             hint = f" Did you mean {close[0]!r}?" if close else ""
-            raise InputError(f"Unknown {noun} {name!r}.{hint} Known: {', '.join(known)}.", field)
+            more = f" and {len(known) - _MOST_NAMED:,} more" if len(known) > _MOST_NAMED else ""
+            listed = ", ".join(known[:_MOST_NAMED]) + more
+            raise InputError(f"Unknown {noun} {name!r}.{hint} Known: {listed}.", field)
 
 
 def require_within(amount: int, noun: str, limits: Limits, setting: str) -> None:
@@ -22,6 +29,26 @@ def require_within(amount: int, noun: str, limits: Limits, setting: str) -> None
         raise InputError(
             f"This needs {amount:,} {noun}, and the limit is {limit:,} "
             f"(INVARLAB_{setting.upper()})."
+        )
+
+
+def require_oriented_meshes(collection: CollectionSummary, purpose: str) -> None:
+    _require_meshes(collection, purpose)
+    if any(each.orientation is None for each in collection.classes):
+        raise InputError(
+            f"{purpose} needs to know which way the meshes stand and face, and their files do not "
+            "say. Import the collection with its axes, as in `orientation: {up: +Z, front: -Y}`.",
+            "collection",
+        )
+
+
+def _require_meshes(collection: CollectionSummary, purpose: str) -> None:
+    if collection.content != "meshes":
+        possible = ", ".join(name for name, factor in FACTORS.items() if not factor.needs_meshes)
+        raise InputError(
+            f"{purpose} needs meshes, and this collection holds images. Images can be shown as "
+            f"they are, or with a `transform` of {possible}.",
+            "collection",
         )
 
 
@@ -44,6 +71,66 @@ def require_identities(design: StimulusDesign, collection: CollectionSummary, se
 def check_stimulus_set(
     design: StimulusDesign, collection: CollectionSummary, limits: Limits
 ) -> None:
+    require_oriented_meshes(collection, "A set of views")
     require_known(design.classes, [each.name for each in collection.classes], "class", "classes")
     require_identities(design, collection, "n_identities or first_identity")
     require_within(design.n_images, "images", limits, "max_images")
+
+
+def check_image_set(design: ImageDesign, collection: CollectionSummary, limits: Limits) -> int:
+    """The number of images. A summary names no identities, so the renderer checks those."""
+    if not isinstance(design, AsTheyAre):
+        _check_transform(design, collection)
+        n_images = _count_identities(design, collection) * len(design.levels) * design.repeats
+    elif collection.content == "images":
+        n_images = collection.n_images
+    else:
+        raise InputError(
+            "This collection holds meshes, which cannot be shown as they are. Make a stimulus set "
+            "from it, or give a `transform`.",
+            "stimuli",
+        )
+    require_within(n_images, "images", limits, "max_images")
+    return n_images
+
+
+def _check_transform(design: Transformed, collection: CollectionSummary) -> None:
+    factor = FACTORS[design.factor]
+    if factor.needs_orientation:
+        require_oriented_meshes(collection, f"Varying `{design.factor}`")
+    elif factor.needs_meshes:
+        _require_meshes(collection, f"Varying `{design.factor}`")
+    n_identities = sum(each.n_identities for each in collection.classes)
+    if collection.n_images > n_identities:
+        raise InputError(
+            f"A transform needs one image per identity, and this collection has "
+            f"{collection.n_images:,} images of {n_identities:,}. Give it as `stimuli` to use its "
+            "images as they are.",
+            "collection",
+        )
+    tightest = min(design.levels, key=factor.largest_object)
+    room = factor.largest_object(tightest) + 1e-9
+    if design.diameter > room:
+        fitting = math.floor(room * 1000) / 1000
+        smaller = f", or set `object_size` to {fitting:g} or less" if fitting else ""
+        raise InputError(
+            f"At {design.factor} {tightest:g}, objects of {design.diameter:g} frame widths would "
+            f"leave the frame. Use levels nearer to {factor.neutral:g}{smaller}.",
+            "transform",
+        )
+
+
+def _count_identities(design: Transformed, collection: CollectionSummary) -> int:
+    counts = {each.name: each.n_identities for each in collection.classes}
+    require_known(design.classes or [], list(counts), "class", "classes")
+    chosen = {name: counts[name] for name in design.classes or counts}
+    if design.per_class is None:
+        return len(design.identities) if design.identities else sum(chosen.values())
+    smallest = min(chosen, key=chosen.__getitem__)
+    if chosen[smallest] < design.per_class:
+        raise InputError(
+            f"per_class is {design.per_class}, but {smallest!r} has {chosen[smallest]} identities. "
+            "Lower it, or leave that class out of `classes`.",
+            "per_class",
+        )
+    return design.per_class * len(chosen)

@@ -1,4 +1,4 @@
-"""A collection of meshes: what is asked for, and what its import found."""
+"""A collection of meshes or images: what is asked for, and what its import found."""
 
 from typing import Literal, Self
 
@@ -7,6 +7,8 @@ from pydantic import Field, model_validator
 from invarlab_core.specs.base import Name, Sha256, Spec
 
 Axis = Literal["+X", "-X", "+Y", "-Y", "+Z", "-Z"]
+# The one class of a collection whose files have none.
+NO_CLASS = "unlabelled"
 
 
 class Orientation(Spec):
@@ -24,7 +26,7 @@ class Orientation(Spec):
 
 class CollectionSpec(Spec):
     name: Name | None = None
-    upload: Sha256 | None = Field(None, description="The id of an uploaded zip of meshes")
+    upload: Sha256 | None = Field(None, description="The id of an uploaded zip of meshes or images")
     builtin: Literal["furniture"] | None = None
     orientation: Orientation | None = Field(
         None, description="For every class; ModelNet10 and glTF files need none"
@@ -32,25 +34,36 @@ class CollectionSpec(Spec):
     class_orientations: dict[Name, Orientation] = Field(
         {}, description="For single classes; these come before `orientation`"
     )
+    white_level: float | None = Field(
+        None,
+        gt=0,
+        description="The value of white in images of over 8 bits, such as 4095 for 12-bit data",
+    )
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
         if (self.upload is None) == (self.builtin is None):
             raise ValueError("give either `upload` or `builtin`")
-        if self.builtin and (self.orientation or self.class_orientations):
-            raise ValueError("a built-in collection takes no orientation")
+        if self.builtin and (self.orientation or self.class_orientations or self.white_level):
+            raise ValueError("a built-in collection takes no orientation or white level")
         return self
 
 
-class MeshClass(Spec):
+class ObjectClass(Spec):
     name: str
     n_identities: int
-    orientation: Orientation
+    orientation: Orientation | None = Field(
+        None, description="Absent for images, and for meshes that keep their files' axes"
+    )
 
 
 class CollectionSummary(Spec):
-    fingerprint: Sha256 = Field(description="A hash of every name, mesh and orientation")
+    fingerprint: Sha256 = Field(description="A hash of every name, label, image and posed mesh")
     source: Literal["modelnet10", "furniture", "upload"]
-    classes: list[MeshClass]
-    ignored: list[str] = Field(description="Files that are not meshes")
+    content: Literal["meshes", "images"] = "meshes"
+    n_images: int = Field(0, description="0 for meshes")
+    columns: list[str] = Field([], description="The manifest's columns, if there is one")
+    classes: list[ObjectClass]
+    ignored: list[str] = Field(description="Files that are no part of the collection")
     duplicates: list[list[str]] = Field(description="Groups of files with the same bytes")
+    conversions: dict[str, int] = Field({}, description="What was done to how many images")

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from invarlab_core.specs.base import Distinct, Name, Seed, Spec
 from invarlab_core.specs.models import Interpolation
-from invarlab_core.specs.transforms import Transform
+from invarlab_core.specs.transforms import FACTORS, Transform
 
 Size = Annotated[int, Field(ge=8, le=1024)]
 Fit = Annotated[Literal["stretch", "pad", "crop"], Field(description="How an image is made square")]
@@ -28,6 +28,18 @@ class Presentation(Spec):
     identities: Distinct[Name] | None = Field(None, description="By default all")
     per_class: int | None = Field(None, ge=1, description="Only the first so many of each class")
     size: Size = 224
+    object_size: float | None = Field(
+        None,
+        gt=0,
+        le=1,
+        description="The diameter of the circle around each object, in frame widths. By default "
+        "0.9, or 0.4 where position or scale varies",
+    )
+    aperture: Literal["auto", "always", "never"] = Field(
+        "auto", description="A soft circular window; auto gives it to images that fill their frame"
+    )
+    azimuth: float = Field(30, ge=-360, le=360, description="Of meshes, unless it is the factor")
+    elevation: float = Field(20, ge=-89, le=89, description="Of meshes, unless it is the factor")
     background: Literal["grey", "noise"] = "grey"
     repeats: int = Field(1, ge=1, le=1000, description="Images of each condition, on new noise")
     seed: Seed = 0
@@ -38,9 +50,32 @@ class Presentation(Spec):
             raise ValueError("a noise background needs repeats, and only noise makes them differ")
         return self
 
+    @model_validator(mode="after")
+    def _one_way_to_choose(self) -> Self:
+        if self.identities and self.per_class:
+            raise ValueError("give `identities` or `per_class`, not both")
+        return self
+
 
 class Transformed(Presentation):
     """Each identity at each level of one factor."""
 
     kind: Literal["transformed"] = "transformed"
     transform: Transform
+
+    @property
+    def factor(self) -> str:
+        return next(iter(self.transform))
+
+    @property
+    def levels(self) -> list[float]:
+        """In the order of the set's images."""
+        return sorted(self.transform[self.factor])
+
+    @property
+    def diameter(self) -> float:
+        """Of the circle around each object before it is transformed, in frame widths."""
+        return self.object_size or FACTORS[self.factor].object_size
+
+
+ImageDesign = AsTheyAre | Transformed

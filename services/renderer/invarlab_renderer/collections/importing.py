@@ -11,7 +11,12 @@ from typing import IO
 
 from invarlab_core.errors import InputError
 from invarlab_core.settings import Settings
-from invarlab_core.specs.collection import CollectionSpec, CollectionSummary, MeshClass, Orientation
+from invarlab_core.specs.collection import (
+    CollectionSpec,
+    CollectionSummary,
+    ObjectClass,
+    Orientation,
+)
 from invarlab_core.store import Store, upload_key
 from invarlab_renderer.collections import furniture
 from invarlab_renderer.collections.archive import Archive, Member
@@ -166,8 +171,8 @@ def _same_bytes(archive: Archive, members: list[Member]) -> list[list[str]]:
 
 def _describe(
     classes: Mapping[str, Sized], orientations: Mapping[str, Orientation]
-) -> list[MeshClass]:
+) -> list[ObjectClass]:
     return [
-        MeshClass(name=name, n_identities=len(identities), orientation=orientations[name])
+        ObjectClass(name=name, n_identities=len(identities), orientation=orientations[name])
         for name, identities in classes.items()
     ]

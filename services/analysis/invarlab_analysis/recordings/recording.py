@@ -44,3 +44,19 @@ class Recording:
     parts: list[Responses | Rdm]
     in_stimulus_order: bool = False
     """The data had no labels, and the user stated that its conditions follow the stimuli."""
+
+
+Part = Responses | Rdm
+CONDITION_LABELS = ["id", "identity", "level", "class"]
+PATTERN_LABELS = [*CONDITION_LABELS, "run", "repeat"]
+SIMULATED = " (simulated)"
+
+
+def condition_id(identity: str, level: str | None) -> str:
+    """The id of a condition that came without one. Joining replaces it by a stimulus's."""
+    return identity if level is None else f"{identity}@{level}"
+
+
+def part_title(region: str, subject: str | None, session: str | None = None) -> str:
+    named = {"region": region, "subject": subject, "session": session}
+    return ", ".join(f"{noun} {name!r}" for noun, name in named.items() if name is not None)

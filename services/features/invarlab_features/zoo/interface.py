@@ -1,5 +1,6 @@
 """What the zoo is asked, and what it answers. Importing this loads no network library."""
 
+import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -53,6 +54,11 @@ class ModelChoice:
     preprocessing: PreprocessingOverrides = PreprocessingOverrides()
     # The id of an uploaded ONNX file, which then is the model.
     onnx: str = ""
+
+    @property
+    def checkpoint(self) -> str:
+        """The id of the uploaded weights, or empty."""
+        return self.weights if re.fullmatch("[0-9a-f]{64}", self.weights) else ""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,91 @@
+"""The zoo: from a choice of model to its layers, its identity and the network itself."""
+
+from collections.abc import Hashable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from threading import Lock
+from typing import TYPE_CHECKING
+
+from torch import nn
+
+from invarlab_features.zoo.families import families
+from invarlab_features.zoo.interface import Entry, Identity, Layer, ModelChoice, Outline, Uploads
+from invarlab_features.zoo.torch_models import TorchModel
+from invarlab_features.zoo.weight_files import WeightFiles
+
+if TYPE_CHECKING:
+    import onnx
+
+    from invarlab_features.zoo.onnx_models import OnnxModel
+
+CACHED_OUTLINES = 256
+
+
+@dataclass
+class _Slot:
+    """Threads that want the same outline wait for one of them to make it."""
+
+    lock: Lock = field(default_factory=Lock)
+    layers: tuple[Layer, ...] | None = None
+
+
+class Zoo:
+    """Safe to call from several threads. Every call checks that the caller has its uploads."""
+
+    def __init__(
+        self, weights_folder: Path | None, mirror: str, offline: bool, max_model_bytes: int
+    ) -> None:
+        self._files = WeightFiles(weights_folder, mirror, offline, max_model_bytes)
+        self._slot = lru_cache(CACHED_OUTLINES)(_new_slot)
+
+    def entries(self, search: str = "") -> list[Entry]:
+        """The models whose name or family contains `search`. timm's are listed only for one."""
+        search = search.strip().lower()
+        return [
+            entry
+            for family in families()
+            for entry in family.entries(search)
+            if search in entry.name.lower() or search == entry.family
+        ]
+
+    def outline(self, choice: ModelChoice, uploads: Uploads) -> Outline:
+        """Needs no trained weights and downloads nothing."""
+        with _opened(choice, uploads) as upload:
+            model = self._model(choice, upload)
+            slot = self._slot(model.layers_key)
+            with slot.lock:
+                if slot.layers is None:
+                    slot.layers = model.layers()
+            return Outline(slot.layers, model.preprocessing, model.family)
+
+    def identify(self, choice: ModelChoice, uploads: Uploads) -> Identity:
+        """Builds nothing, but may download trained weights."""
+        with _opened(choice, uploads) as upload:
+            return self._model(choice, upload).identify()
+
+    def load(self, choice: ModelChoice, uploads: Uploads) -> "nn.Module | onnx.ModelProto":
+        """A new network in eval mode on the CPU, or a checked ONNX graph."""
+        with _opened(choice, uploads) as upload:
+            return self._model(choice, upload).load()
+
+    def weights_file(self, choice: ModelChoice) -> Path:
+        """The verified file of a model's trained weights, downloaded if need be."""
+        return TorchModel(choice, None, self._files).weights_file()
+
+    def _model(self, choice: ModelChoice, upload: Path | None) -> "TorchModel | OnnxModel":
+        if choice.onnx and upload:
+            from invarlab_features.zoo.onnx_models import OnnxModel
+
+            return OnnxModel(choice, upload, self._files.max_bytes)
+        return TorchModel(choice, upload, self._files)
+
+
+def _new_slot(key: Hashable) -> _Slot:
+    return _Slot()
+
+
+def _opened(choice: ModelChoice, uploads: Uploads) -> AbstractContextManager[Path | None]:
+    upload = choice.onnx or choice.checkpoint
+    return uploads(upload) if upload else nullcontext()

@@ -14,7 +14,7 @@ from invarlab_core.errors import InputError
 from invarlab_core.settings import Settings
 from invarlab_core.specs.collection import CollectionSpec
 from invarlab_core.store import upload_key
-from invarlab_renderer.collections import stored
+from invarlab_renderer.collections import packs
 from invarlab_renderer.collections.importing import import_collection
 from invarlab_renderer.collections.stored import StoredCollection
 
@@ -128,7 +128,7 @@ def test_the_fingerprint_follows_names_geometry_and_orientation(store):
 
 
 def test_each_identity_reads_back_its_own_mesh_in_natural_order(store, monkeypatch):
-    monkeypatch.setattr(stored, "_PACK_BYTES", 500)
+    monkeypatch.setattr(packs, "_PACK_BYTES", 500)
     names = ["car_2", "car_10", "car_22.5", "car_22.7", *(f"car_{n}" for n in range(100, 400))]
     files = {
         f"car/{'test' if i % 2 else 'train'}/{n}.off": wedge(i + 1) for i, n in enumerate(names)
@@ -193,8 +193,7 @@ def test_bad_archives_are_refused(store):
         store, zipped(CLEAN).replace(b"5 0 0", b"6 0 0")
     )
     assert "Deflate" in refusal(store, zipped(CLEAN, zipfile.ZIP_BZIP2))
-    assert "no meshes" in refusal(store, {"car/a.png": ""})
-    assert "folder of its class" in refusal(store, {"a.off": wedge(1)})
+    assert "no meshes" in refusal(store, {"car/a.mtl": ""})
 
 
 def test_a_damaged_directory_loses_no_mesh(store):
@@ -206,7 +205,7 @@ def test_a_damaged_directory_loses_no_mesh(store):
 
 
 def test_all_bad_meshes_are_named_and_the_good_ones_removed(store, monkeypatch):
-    monkeypatch.setattr(stored, "_PACK_BYTES", 1)
+    monkeypatch.setattr(packs, "_PACK_BYTES", 1)
     message = refusal(store, CLEAN | {"car/x.off": wedge("nan"), "car/y.off": wedge(1)[:-8]})
     assert "2 of 5" in message
     assert "car/x.off: line 4" in message
@@ -235,7 +234,7 @@ def test_a_huge_directory_is_refused_before_it_is_loaded(store, monkeypatch):
 
 
 def test_closing_stops_the_work_and_leaves_nothing(store, monkeypatch):
-    monkeypatch.setattr(stored, "_PACK_BYTES", 1)
+    monkeypatch.setattr(packs, "_PACK_BYTES", 1)
     work = start(store, {f"car/{n}.off": wedge(n) for n in range(1, 200)})
     next(done for done, _ in work if done)
     assert store.sizes(PREFIX)
@@ -270,7 +269,7 @@ def test_the_users_word_comes_first(store):
 @pytest.mark.parametrize(
     "files",
     [
-        {"chair/office.off": wedge(1)},
+        {"chair/office.off": wedge(1), "desk/office.off": wedge(1)},
         MODELNET | {"chair/train/mine.off": wedge(1)},
         MODELNET | {"airplane/train/airplane_0001.off": wedge(1)},
         {f"ModelNet40/{name}": data for name, data in MODELNET.items()},

@@ -108,6 +108,11 @@ def _check_transform(design: Transformed, collection: CollectionSummary) -> None
             "images as they are.",
             "collection",
         )
+    require_in_frame(design)
+
+
+def require_in_frame(design: Transformed) -> None:
+    factor = FACTORS[design.factor]
     tightest = min(design.levels, key=factor.largest_object)
     room = factor.largest_object(tightest) + 1e-9
     if design.diameter > room:

@@ -9,7 +9,6 @@ import grpc
 from invarlab_core import versions
 from invarlab_core.settings import Settings
 from invarlab_core.specs.collection import CollectionSpec
-from invarlab_core.specs.stimuli import StimulusDesign
 from invarlab_core.store import Store
 from invarlab_proto.renderer.v1 import renderer_pb2, renderer_pb2_grpc
 from invarlab_proto.renderer.v1.renderer_pb2 import (
@@ -19,9 +18,7 @@ from invarlab_proto.renderer.v1.renderer_pb2 import (
 )
 from invarlab_proto.rpc import answering
 from invarlab_renderer.collections.importing import import_collection
-from invarlab_renderer.collections.stored import StoredCollection
-from invarlab_renderer.stimuli.report import describe_set
-from invarlab_renderer.stimuli.sets import render_set
+from invarlab_renderer.designs import OpenSet, open_set
 
 ROWS_PER_MESSAGE = 2000
 
@@ -49,33 +46,29 @@ class Renderer(renderer_pb2_grpc.RendererServicer):
         self, request: renderer_pb2.StimulusSet, context: grpc.ServicerContext
     ) -> Iterator[Progress]:
         with answering(context, self._settings):
-            design, meshes, store = self._open(request, context)
-            threads, limits = self._settings.threads, self._settings
-            with closing(
-                render_set(design, meshes, store, request.prefix, threads, limits)
-            ) as work:
+            stimuli = self._open(request, context)
+            with closing(stimuli.render()) as work:
                 for done in work:
-                    yield Progress(done=done, total=design.n_images)
+                    yield Progress(done=done, total=stimuli.n_images)
 
     def DescribeSet(
         self, request: renderer_pb2.StimulusSet, context: grpc.ServicerContext
     ) -> Iterator[DescribeSetResponse]:
         with answering(context, self._settings):
-            design, meshes, store = self._open(request, context)
-            report = describe_set(design, meshes, store, request.prefix, self._settings.threads)
+            report = self._open(request, context).describe()
             for start in range(0, len(report.manifest), ROWS_PER_MESSAGE):
                 rows = report.manifest[start : start + ROWS_PER_MESSAGE]
                 yield DescribeSetResponse(manifest_json=json.dumps(rows))
-            yield DescribeSetResponse(calibration_json=json.dumps(report.calibration))
+            if report.calibration:
+                yield DescribeSetResponse(calibration_json=json.dumps(report.calibration))
             yield DescribeSetResponse(contact_sheet_png=report.contact_sheet)
 
-    def _open(
-        self, request: renderer_pb2.StimulusSet, context: grpc.ServicerContext
-    ) -> tuple[StimulusDesign, StoredCollection, Store]:
+    def _open(self, request: renderer_pb2.StimulusSet, context: grpc.ServicerContext) -> OpenSet:
         _require_version(context, request.version, versions.STIMULI)
         store = Store(self._settings.store_url, request.project)
-        design = StimulusDesign.model_validate_json(request.design_json)
-        return design, StoredCollection(store, request.collection_prefix), store
+        return open_set(
+            request.design_json, store, request.collection_prefix, request.prefix, self._settings
+        )
 
 
 def _require_version(context: grpc.ServicerContext, asked: int, own: int) -> None:

@@ -20,7 +20,7 @@ _BOUNDED_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Member:
     path: PurePosixPath
     info: zipfile.ZipInfo
@@ -53,6 +53,7 @@ class Archive:
             [f"{info.filename}: {fault}" for info in entries if (fault := self._fault(info))],
         )
         self.members = [Member(_path(info), info) for info in files]
+        self.visible = [member for member in self.members if not _is_hidden(member.path)]
 
     def read(self, member: Member) -> bytes:
         if member.info.compress_type not in _BOUNDED_METHODS:
@@ -84,6 +85,10 @@ class Archive:
 
 def _path(info: zipfile.ZipInfo) -> PurePosixPath:
     return PurePosixPath(unicodedata.normalize("NFC", info.filename.replace("\\", "/")))
+
+
+def _is_hidden(path: PurePosixPath) -> bool:
+    return any(part.startswith(".") or part == "__MACOSX" for part in path.parts)
 
 
 def _declared_count(file: IO[bytes]) -> int:

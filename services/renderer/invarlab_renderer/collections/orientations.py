@@ -26,29 +26,31 @@ def modelnet10_classes(layout: Layout) -> set[str]:
     """
     named = {
         name
-        for name, meshes in layout.classes.items()
+        for name, meshes in layout.items()
         if all(_has_modelnet_name(name, mesh) for mesh in meshes.values())
     }
     return named if named <= MODELNET10.keys() else set()
 
 
 def choose_orientations(spec: CollectionSpec, layout: Layout) -> dict[str, Orientation]:
-    if unknown := [name for name in spec.class_orientations if name not in layout.classes]:
+    """A collection of one class may have none, and is refused by the sets that need one."""
+    if unknown := [name for name in spec.class_orientations if name not in layout]:
         raise InputError(
             f"class_orientations names {', '.join(map(repr, unknown))}, but the classes are "
-            f"{', '.join(layout.classes)}",
+            f"{', '.join(layout)}",
             field="class_orientations",
         )
     from_modelnet10 = modelnet10_classes(layout)
     chosen = {}
-    for name, meshes in layout.classes.items():
+    for name, meshes in layout.items():
         if stated := spec.class_orientations.get(name, spec.orientation):
             chosen[name] = stated
         elif name in from_modelnet10:
             chosen[name] = MODELNET10[name]
         elif all(mesh.path.suffix.lower() == ".glb" for mesh in meshes.values()):
             chosen[name] = CANONICAL
-    if missing := [name for name in layout.classes if name not in chosen]:
+    missing = [name for name in layout if name not in chosen]
+    if missing and len(layout) > 1:
         raise InputError(
             f"The files of {', '.join(missing)} do not say which way is up or front. Give the "
             "collection the axis that points up and the one that the objects face, as in "

@@ -14,7 +14,7 @@ _CELL = 112
 _GAP = 4
 _CAPTION = 18
 _MARGIN = 132
-_INK, _PAPER = 32, 255
+_INK, _PAPER = "#202020", "white"
 
 Cell = tuple[str, NDArray[np.uint8]]
 
@@ -23,11 +23,17 @@ def thumbnail(image: NDArray[np.uint8]) -> NDArray[np.uint8]:
     return np.asarray(Image.fromarray(image).resize((_CELL, _CELL), Image.Resampling.LANCZOS))
 
 
+def spread(n_levels: int) -> set[int]:
+    """As many levels as the sheet has room for, evenly from the first to the last."""
+    return {round(column * (n_levels - 1) / (MAX_COLUMNS - 1)) for column in range(MAX_COLUMNS)}
+
+
 def draw_contact_sheet(rows: Sequence[tuple[Sequence[str], Sequence[Cell]]], note: str) -> bytes:
     """Each row is the lines of its label, and its thumbnails with their captions."""
     across, down = _CELL + _GAP, _CELL + _CAPTION + _GAP
     width = _MARGIN + across * max(len(cells) for _, cells in rows)
-    sheet = Image.new("L", (width, _GAP + down * len(rows) + _CAPTION * bool(note)), _PAPER)
+    mode = "RGB" if rows[0][1][0][1].ndim == 3 else "L"
+    sheet = Image.new(mode, (width, _GAP + down * len(rows) + _CAPTION * bool(note)), _PAPER)
     draw = ImageDraw.Draw(sheet)
     large, small = _font(15), _font(11)
 

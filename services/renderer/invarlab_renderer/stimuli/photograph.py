@@ -1,18 +1,15 @@
 """The Fourier amplitude of a user's photograph."""
 
-import io
-
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageOps
 
 from invarlab_core.errors import InputError
 from invarlab_core.store import Store, upload_key
+from invarlab_renderer.images.colours import is_deep_grey, on_grey
+from invarlab_renderer.images.decoding import decoded
 
 _FIELD = "recipe.background.photograph"
-# Pillow knows more formats, and hands some of them to other programs.
-_FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "WEBP", "AVIF", "PPM")
-_BEHIND_TRANSPARENCY = (128, 128, 128)
 _FLAT = 1e-6  # float32 resampling leaves ripples below this share of the brightest level
 
 
@@ -26,20 +23,10 @@ def photograph_amplitude(
     except FileNotFoundError:
         raise InputError(f"{name} has not been uploaded", _FIELD) from None
     try:
-        with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
-            if image.width * image.height > max_pixels:
-                raise InputError(
-                    f"{name} has {image.width} x {image.height} pixels, "
-                    f"over the limit of {max_pixels:,} (INVARLAB_MAX_PIXELS)",
-                    _FIELD,
-                )
-            square = ImageOps.fit(_upright_grey(image), (size, size), Image.Resampling.LANCZOS)
-    except Image.DecompressionBombError as error:
-        raise InputError(f"{name} is too large (INVARLAB_MAX_PIXELS): {error}", _FIELD) from error
-    except UnidentifiedImageError:
-        raise InputError(f"{name} is none of {', '.join(_FORMATS)}", _FIELD) from None
-    except (OSError, ValueError, SyntaxError, EOFError) as error:
-        raise InputError(f"{name} cannot be read: {error}", _FIELD) from error
+        with decoded(data, max_pixels) as source:
+            square = ImageOps.fit(_grey(source.image), (size, size), Image.Resampling.LANCZOS)
+    except InputError as error:
+        raise InputError(f"{name} {error}", _FIELD) from error
 
     grey = np.asarray(square, np.float64)
     if not np.isfinite(grey).all():
@@ -49,12 +36,8 @@ def photograph_amplitude(
     return np.abs(np.fft.fft2(grey))
 
 
-def _upright_grey(image: Image.Image) -> Image.Image:
+def _grey(image: Image.Image) -> Image.Image:
     """Floating-point grey on the file's own scale, which the background's s.d. later replaces."""
-    ImageOps.exif_transpose(image, in_place=True)
-    if image.mode.startswith(("I", "F")):
+    if is_deep_grey(image):
         return Image.fromarray(np.asarray(image, np.float32))
-    colours = image.convert("RGBA")
-    opaque = Image.new("RGB", image.size, _BEHIND_TRANSPARENCY)
-    opaque.paste(colours, mask=colours)
-    return opaque.convert("F")
+    return on_grey(image.convert("RGBA")).convert("F")

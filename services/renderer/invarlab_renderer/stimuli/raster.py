@@ -21,12 +21,7 @@ _DEPTH_STEPS = 2.0**40
 
 def shaded_view(mesh: Mesh, azimuth: float, recipe: Recipe) -> Layer:
     """The mesh seen from `azimuth` degrees; at a negative one its front points to image left."""
-    turn, tilt = math.radians(azimuth), math.radians(recipe.elevation)
-    sin_turn, cos_turn = math.sin(turn), math.cos(turn)
-    sin_tilt, cos_tilt = math.sin(tilt), math.cos(tilt)
-    right = (cos_turn, 0.0, sin_turn)
-    up = (sin_turn * sin_tilt, cos_tilt, -cos_turn * sin_tilt)
-    to_camera = (-sin_turn * cos_tilt, sin_tilt, cos_turn * cos_tilt)
+    right, up, to_camera = camera_axes(azimuth, recipe.elevation)
     camera = _scaled(to_camera, recipe.distance)
     light = to_camera if recipe.light == "camera" else _scaled(recipe.light, 1)
     focal_length = recipe.size / 2 / math.tan(math.radians(recipe.field_of_view / 2))
@@ -41,6 +36,16 @@ def shaded_view(mesh: Mesh, azimuth: float, recipe: Recipe) -> Layer:
     faces = np.asarray(mesh.faces, np.int32).view(np.uint32)
     _draw(mesh.vertices, faces, points, cells, lighting, fragments, layer)
     return layer
+
+
+def camera_axes(azimuth: float, elevation: float) -> tuple[Vector, Vector, Vector]:
+    turn, tilt = math.radians(azimuth), math.radians(elevation)
+    sin_turn, cos_turn = math.sin(turn), math.cos(turn)
+    sin_tilt, cos_tilt = math.sin(tilt), math.cos(tilt)
+    right = (cos_turn, 0.0, sin_turn)
+    up = (sin_turn * sin_tilt, cos_tilt, -cos_turn * sin_tilt)
+    to_camera = (-sin_turn * cos_tilt, sin_tilt, cos_turn * cos_tilt)
+    return right, up, to_camera
 
 
 def _scaled(vector: Vector, length: float) -> Vector:

@@ -8,17 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from invarlab_core.shards import OBJECT_MEASURES, SHARD_IMAGES, read_shard, shard_keys
+from invarlab_core.shards import OBJECT_MEASURES
 from invarlab_core.specs.stimuli import StimulusDesign
 from invarlab_core.store import Store
 from invarlab_renderer.stimuli.calibration import PixelStatistics
 from invarlab_renderer.stimuli.contact_sheet import (
-    MAX_COLUMNS,
     MAX_ROWS,
     Cell,
     draw_contact_sheet,
+    spread,
     thumbnail,
 )
+from invarlab_renderer.stimuli.sharding import StoredRecords
 from invarlab_renderer.stimuli.views import MeshSource, View, Views
 
 Row = dict[str, Any]
@@ -47,18 +48,13 @@ def describe_set(
 ) -> SetReport:
     """Reads the stored shards; one that is missing is a FileNotFoundError."""
     views = Views(design, meshes)
-    keys = shard_keys(prefix, design.n_images)
     per_class = design.n_identities * views.n_levels
 
     def images(start: int) -> Iterator[tuple[View, np.void]]:
+        records = StoredRecords(store, prefix, design.n_images)
         for index in range(start, start + per_class):
-            shard_index, offset = divmod(index, SHARD_IMAGES)
-            if index == start or offset == 0:
-                shard = read_shard(store, keys[shard_index])
-            view, record = views[index], shard[offset]
-            if record["id"] != view.id:
-                raise ValueError(f"{keys[shard_index]} holds {record['id']} instead of {view.id}")
-            yield view, record
+            view = views[index]
+            yield view, records.get(index, view.id)
 
     def describe(start: int) -> _ClassReport:
         return _describe_class(design, images(start), on_sheet=start < MAX_ROWS * per_class)
@@ -78,7 +74,7 @@ def _describe_class(
 ) -> _ClassReport:
     levels = design.levels
     by_level = len(levels) > 1
-    shown = _spread(len(levels)) if by_level else set(range(_IDENTITIES_SHOWN))
+    shown = spread(len(levels)) if by_level else set(range(_IDENTITIES_SHOWN))
     pixels = [PixelStatistics(design.recipe.size) for _ in levels]
     manifest, cells = [], []
     for index, (view, record) in enumerate(images):
@@ -98,43 +94,48 @@ def _describe_class(
         label.append(first["identity"])
     if first["scrambled"]:
         label.append("scrambled")
-    calibration = [
+    by_group = [
         _calibration_row(manifest[index :: len(levels)], pixels[index])
         for index in range(len(levels))
     ]
-    return _ClassReport(manifest, calibration, label, cells)
-
-
-def _spread(n_levels: int) -> set[int]:
-    """As many levels as the sheet has room for, evenly from the first to the last."""
-    return {round(column * (n_levels - 1) / (MAX_COLUMNS - 1)) for column in range(MAX_COLUMNS)}
+    return _ClassReport(manifest, by_group, label, cells)
 
 
 def _manifest_row(view: View, record: np.void) -> Row:
-    row: Row = {
+    return {
         "id": view.id,
         "class": view.class_name,
         "identity": view.identity,
         "scrambled": view.scrambled,
         "azimuth": view.azimuth,
         "within": view.within,
-        **{measure: float(record[measure]) for measure in OBJECT_MEASURES},
+        **object_measures(record),
     }
+
+
+def object_measures(record: np.void) -> Row:
+    row: Row = {measure: float(record[measure]) for measure in OBJECT_MEASURES}
     if row["object_area"] == 0:
         row["object_x"] = row["object_y"] = None
     return row
 
 
 def _calibration_row(rows: list[Row], pixels: PixelStatistics) -> Row:
-    def mean(measure: str) -> float | None:
-        values = [row[measure] for row in rows if row[measure] is not None]
-        return statistics.fmean(values) if values else None
-
     return {
         "class": rows[0]["class"],
         "scrambled": rows[0]["scrambled"],
         "azimuth": rows[0]["azimuth"] if rows[0]["within"] is None else None,
         "within": rows[0]["within"],
+        **calibration(rows, pixels),
+    }
+
+
+def calibration(rows: list[Row], pixels: PixelStatistics) -> Row:
+    def mean(measure: str) -> float | None:
+        values = [row[measure] for row in rows if row[measure] is not None]
+        return statistics.fmean(values) if values else None
+
+    return {
         "n_images": len(rows),
         "luminance": pixels.luminance,
         "contrast": pixels.contrast,

@@ -1,0 +1,41 @@
+"""A collection of images in the store: `images-N.bin` holds the files as they were uploaded."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TypedDict
+
+from PIL import Image
+
+from invarlab_core.errors import InputError
+from invarlab_core.store import Store
+from invarlab_renderer.collections.manifest import Labels
+from invarlab_renderer.collections.packs import pack_key
+from invarlab_renderer.images.colours import eight_bit
+from invarlab_renderer.images.decoding import decoded
+
+
+class StoredImage(TypedDict):
+    row: Labels
+    """Its id, class, identity and file, and the manifest's other columns."""
+    place: tuple[int, int, int]
+    """Pack, offset and length."""
+
+
+class StoredImages:
+    """It may be shared between threads."""
+
+    def __init__(self, store: Store, prefix: str, index: dict[str, Any], max_pixels: int) -> None:
+        self._store, self._prefix, self._max_pixels = store, prefix, max_pixels
+        self._white_level: float | None = index["white_level"]
+        self.entries: list[StoredImage] = index["images"]  # in natural order of id
+
+    @contextmanager
+    def opened(self, entry: StoredImage) -> Iterator[Image.Image]:
+        """Upright, as L, RGB or RGBA. Make it smaller before leaving, which bounds memory."""
+        pack, offset, length = entry["place"]
+        data = self._store.get_range(pack_key(self._prefix, "images", pack), offset, length)
+        try:
+            with decoded(data, self._max_pixels) as source:
+                yield eight_bit(source, self._white_level).image
+        except InputError as error:
+            raise InputError(f"The image {entry['row']['file']} {error}") from error

@@ -1,0 +1,1 @@
+"""From an image file's bytes to upright 8-bit pixels."""

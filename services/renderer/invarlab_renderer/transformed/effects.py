@@ -1,0 +1,68 @@
+"""What each factor does. A new one is a function here, and its entry in EFFECTS."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from invarlab_core.pixels import GREY
+
+# (size, size, 4): red, green and blue, each multiplied by the opacity, and the opacity; 0 to 255.
+Overlay = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Viewpoint:
+    """From where a mesh is seen and lit, in degrees."""
+
+    azimuth: float
+    elevation: float
+    light: float = 0
+
+
+@dataclass(frozen=True)
+class Scene:
+    viewpoint: Viewpoint
+    diameter: float
+    """Of the circle around the object. Lengths are in frame widths."""
+    rotation: float = 0
+    right: float = 0
+    up: float = 0
+    finish: Callable[[Overlay], Overlay] | None = None
+
+
+def _with_contrast(contrast: float, overlay: Overlay) -> Overlay:
+    """Colours move toward the background's mean, and the object hides as much of it as before."""
+    grey = overlay[..., 3:] * (np.array([*GREY, 255], np.float32) / 255)
+    return grey + np.float32(contrast) * (overlay - grey)
+
+
+def _blurred(sd: float, overlay: Overlay) -> Overlay:
+    """By its transfer function, since a sampled kernel is too narrow below one pixel."""
+    size = len(overlay)
+    padded = 32 * math.ceil((size + 5 * sd) / 32)
+    gain = np.exp(-2 * (np.pi * sd * np.fft.rfftfreq(padded)) ** 2).astype(np.float32)
+    planes = overlay.transpose(2, 0, 1)
+    for _ in range(2):
+        planes = np.fft.irfft(np.fft.rfft(planes, padded) * gain)[..., :size].swapaxes(1, 2)
+    return np.ascontiguousarray(planes.transpose(1, 2, 0), np.float32)
+
+
+def _seen(scene: Scene, **angles: float) -> Scene:
+    return replace(scene, viewpoint=replace(scene.viewpoint, **angles))
+
+
+EFFECTS: dict[str, Callable[[Scene, float], Scene]] = {
+    "rotation": lambda scene, level: replace(scene, rotation=level),
+    "azimuth": lambda scene, level: _seen(scene, azimuth=level),
+    "elevation": lambda scene, level: _seen(scene, elevation=level),
+    "light": lambda scene, level: _seen(scene, light=level),
+    "x": lambda scene, level: replace(scene, right=level),
+    "y": lambda scene, level: replace(scene, up=level),
+    "scale": lambda scene, level: replace(scene, diameter=scene.diameter * level),
+    "contrast": lambda scene, level: replace(scene, finish=partial(_with_contrast, level)),
+    "blur": lambda scene, level: replace(scene, finish=partial(_blurred, level)),
+}

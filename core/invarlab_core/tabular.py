@@ -118,7 +118,7 @@ def _tidy(cell: str) -> str:
     return unicodedata.normalize("NFC", cell.strip())
 
 
-def _column(header: str) -> str:
+def column_name(header: str) -> str:
     return " ".join(_tidy(header).lower().split())
 
 
@@ -162,7 +162,7 @@ def _checked_table(
     name: str, header: tuple[int, str], rows: list[tuple[int, str]], delimiter: str | None
 ) -> Table:
     headers = header[1].rstrip(_BLANK).split(_JOIN)
-    columns = list(map(_column, headers))
+    columns = list(map(column_name, headers))
     if not rows:
         raise InputError(f"{name} has no rows below its header on line {header[0]}.")
     for column, count in Counter(filter(None, columns)).items():
@@ -183,7 +183,7 @@ def _checked_table(
         cells = row.split(_JOIN, max([at, *unnamed]) + 1)
         if filled := [place + 1 for place in unnamed if cells[place].strip()]:
             raise InputError(f"{name}, line {line}: column {filled[0]} has a value and no header.")
-        if _column(cells[at]) == first and _column(row) == _column(header[1]):
+        if column_name(cells[at]) == first and column_name(row) == column_name(header[1]):
             raise InputError(f"{name}, line {line}: the header is repeated. Remove that line.")
     written = {column: _tidy(headers[place]) for column, place in places.items()}
     return Table(

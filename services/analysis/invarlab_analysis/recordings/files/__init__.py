@@ -1,0 +1,1 @@
+"""Array files, each opened as named variables within the limits."""

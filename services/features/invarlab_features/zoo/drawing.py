@@ -1,13 +1,14 @@
 """Building a network so that its random weights depend on a seed alone, and are drawn once."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from itertools import count
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
-from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._python_dispatch import TorchDispatchMode, _pop_mode, _push_mode
 from torch.utils._pytree import tree_leaves
 
 from invarlab_core.hashing import item_seed
@@ -17,22 +18,35 @@ _OVERWRITES = {*_DRAWS, "copy_", "fill_", "zero_"}
 _ADJUSTMENTS = {"erfinv_", "mul_", "div_", "add_", "clamp_"}
 
 
+@dataclass
+class _Waiting:
+    storage: torch.UntypedStorage
+    steps: list[Callable[[], object]]
+
+
 class Draws(TorchDispatchMode):
     """Within it, each draw of this thread has its own generator; PyTorch's global one is unused.
 
-    Constructors fill a parameter two or three times, and trained weights then replace it. So a
-    draw into a parameter waits until something reads that parameter, or until `finish`, and is
-    dropped if the parameter is overwritten first.
+    Constructors fill a parameter two or three times. So a draw into a parameter waits until
+    something reads that parameter, or until `finish`, and is dropped if the parameter is
+    overwritten first. With no seed, for weights that will be loaded, such draws give zeros.
     """
 
-    def __init__(self, seed: int, name: str) -> None:
+    def __init__(self, seed: int | None, name: str) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self._seeds = (item_seed(seed, name, str(number)) for number in count())
-        # Parameters hash by identity.
-        self._waiting: dict[Tensor, list[Callable[[], object]]] = {}
+        self._blank = seed is None
+        self._seeds = (item_seed(seed or 0, name, str(number)) for number in count())
+        # Tensors hash by identity.
+        self._waiting: dict[Tensor, _Waiting] = {}
+        self.never_loaded: set[Tensor] = set()
 
-    def is_waiting(self, parameter: Tensor) -> bool:
-        return parameter in self._waiting
+    # The base class also saves and restores global flags, which two threads would leave set.
+    def __enter__(self) -> Self:
+        _push_mode(self)
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        _pop_mode()
 
     def finish(self) -> None:
         """Make the draws that still wait. Call it after leaving the context."""
@@ -43,21 +57,24 @@ class Draws(TorchDispatchMode):
         operation = func.overloadpacket.__name__
         kwargs = kwargs or {}
         tensors = [leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, Tensor)]
-        if tensors and tensors[0].is_meta and operation in _OVERWRITES | _ADJUSTMENTS:
+        if operation in _OVERWRITES | _ADJUSTMENTS and args[0].is_meta:
             return args[0]
         if torch.Tag.nondeterministic_seeded in func.tags and kwargs.get("generator") is None:
             func, kwargs = self._seeded(func, kwargs)
         step = partial(func, *args, **kwargs)
-        target = tensors[0] if tensors and isinstance(tensors[0], nn.Parameter) else None
-        if target is not None:
+        if tensors and isinstance(target := tensors[0], nn.Parameter):
             if operation in _DRAWS:
-                self._waiting[target] = [step]
+                first = target.zero_ if self._blank else step
+                self._waiting[target] = _Waiting(target.untyped_storage(), [first])
+                self.never_loaded.add(target)
                 return target
-            if operation in _ADJUSTMENTS and len(tensors) == 1 and target in self._waiting:
-                self._waiting[target].append(step)
+            if operation in _ADJUSTMENTS and len(tensors) == 1 and self._waits(target):
+                self._waiting[target].steps += [] if self._blank else [step]
                 return target
             if operation in _OVERWRITES and all(other is not target for other in tensors[1:]):
                 self._waiting.pop(target, None)
+            if operation == "copy_":
+                self.never_loaded.discard(target)
         for tensor in tensors:
             self._draw(tensor)
         return step()
@@ -69,7 +86,13 @@ class Draws(TorchDispatchMode):
             return func, kwargs
         return packet, {**kwargs, "generator": torch.Generator().manual_seed(next(self._seeds))}
 
-    def _draw(self, parameter: Tensor) -> None:
-        for step in self._waiting.pop(parameter, []):
+    def _waits(self, tensor: Tensor) -> bool:
+        # Assigning to `.data` overwrites a parameter unseen.
+        waiting = self._waiting.get(tensor)
+        return waiting is not None and waiting.storage is tensor.untyped_storage()
+
+    def _draw(self, tensor: Tensor) -> None:
+        if self._waits(tensor):
             with torch.no_grad():
-                step()
+                for step in self._waiting.pop(tensor).steps:
+                    step()

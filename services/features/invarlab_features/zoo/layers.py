@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
@@ -9,6 +10,7 @@ from invarlab_core.errors import InputError
 from invarlab_features.zoo.interface import Layer, Outline
 
 KEYWORDS = ("all", "blocks", "last")
+_ACTIVATIONS = re.compile("elu|silu|swish|mish|tanh|clip", re.IGNORECASE)
 
 
 def select_layers(outline: Outline, selectors: Sequence[str]) -> tuple[Layer, ...]:
@@ -31,6 +33,16 @@ def distinct_name(wanted: str, taken: set[str]) -> str:
         name, number = f"{stem}-{number}", number + 1
     taken.add(name.lower())
     return name
+
+
+def with_blocks(layers: Sequence[Layer]) -> tuple[Layer, ...]:
+    """In a plain chain, a block ends at each activation."""
+    if any(layer.in_blocks for layer in layers):
+        return tuple(layers)
+    ends = {layer.name for layer in layers if _ACTIVATIONS.search(layer.type)}
+    return tuple(
+        replace(layer, in_blocks=layer.name in ends if ends else layer.in_all) for layer in layers
+    )
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

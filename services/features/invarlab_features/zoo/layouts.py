@@ -28,7 +28,7 @@ class Layouts:
             return ("channels_first", 0) if spatial else self._of_sequence(shape)
         return "flat", 0
 
-    def patch_counts(self) -> set[int]:
+    def _patch_counts(self) -> set[int]:
         # Transformers halve their grids without ever holding them as maps.
         sides = {-(-side // 2**halvings) for side in self.sides for halvings in range(4)}
         return {side**2 for side in sides if side > 1}
@@ -37,21 +37,27 @@ class Layouts:
         first, second, third = shape
         if spatial:
             return "channels_first"
+        if not self._is_side(second):
+            # Attention maps are square too.
+            return "flat"
         if first == second == third:
             return self._latest_map
         if first == second:
             return "channels_last"
-        # Attention maps are square too, but their side is no feature map's.
-        known = {1, self.size, *self.sides, *(side // 2 for side in self.sides)}
-        if second == third and (second in known or (not self.sides and self.size % second == 0)):
-            return "channels_first"
-        return "flat"
+        return "channels_first" if second == third else "flat"
+
+    def _is_side(self, length: int) -> bool:
+        if not self.sides:
+            return self.size % length == 0
+        return length == 1 or any(
+            length in (side, side // 2, (side + 1) // 2, 2 * side) for side in self.sides
+        )
 
     def _of_sequence(self, shape: tuple[int, ...]) -> tuple[Layout, int]:
         # Patches may be cut by a reshape, with no map before them.
         cut = {side**2 for side in range(2, self.size) if self.size % side == 0}
         seen = {side**2 for side in self.sides if side > 1}
-        for counts in (seen, self.patch_counts() or cut):
+        for counts in (seen, self._patch_counts() or cut):
             for prefix in (self.prefix_tokens, 0):
                 if shape[0] - prefix in counts:
                     return "tokens", prefix

@@ -1,6 +1,6 @@
 """One choice of a PyTorch architecture and its weights: outlining, identifying and loading it."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import astuple
 from pathlib import Path
@@ -21,11 +21,17 @@ from invarlab_features.zoo.checkpoints import (
 from invarlab_features.zoo.drawing import Draws
 from invarlab_features.zoo.families import families
 from invarlab_features.zoo.initialisation import check_initialisation, initialise
-from invarlab_features.zoo.interface import Identity, Initialisation, Layer, ModelChoice
+from invarlab_features.zoo.interface import (
+    Identity,
+    Initialisation,
+    Layer,
+    ModelChoice,
+    Preprocessing,
+)
 from invarlab_features.zoo.layers import suggestion
 from invarlab_features.zoo.preprocessing import resolve
 from invarlab_features.zoo.tracing import trace
-from invarlab_features.zoo.weight_files import WeightFiles, require_size, sha256_of
+from invarlab_features.zoo.weight_files import Source, WeightFiles, require_size, sha256_of
 
 # Raise it when a seed gives other weights.
 DRAWING_VERSION = 1
@@ -39,8 +45,8 @@ class TorchModel:
         named = "" if upload or choice.weights == "random" else choice.weights
         self._architecture = architecture = _find(choice.name, named)
         self.family = architecture.family
-        self.preprocessing = resolve(architecture.preprocessing, choice.preprocessing)
-        self._size = self.preprocessing.size
+        self._preprocessing = resolve(architecture.preprocessing, choice.preprocessing)
+        self._size = self._preprocessing.size
         self._label = f"the checkpoint {choice.checkpoint[:12]} of {choice.name}"
         if architecture.weights == "none" and choice.weights not in ("", "none"):
             raise InputError(f"{choice.name} has no weights; leave `weights` out", "weights")
@@ -52,18 +58,34 @@ class TorchModel:
         if choice.initialisation != Initialisation() and not self._random:
             raise InputError("initialisation needs `weights: random`", "initialisation")
         self._code = (architecture.structure, architecture.version)
-        self.layers_key = (self._code, self._size, choice.checkpoint)
+        self.layers_key: Hashable = (self._code, self._size, choice.checkpoint)
 
-    def layers(self) -> tuple[Layer, ...]:
+    def preprocessing(self, size: int) -> Preprocessing:
+        return self._preprocessing
+
+    def trace(self) -> tuple[tuple[Layer, ...], int]:
+        """The layers, and the input size."""
         state, classes = self._checkpoint()
-        with self._refusing():
+        # Shapes alone are enough, unless a constructor or a forward pass needs values.
+        for built_on in ("meta", "cpu"):
             try:
-                return self._trace(state, classes, "meta")
+                network = self._unfilled(classes, built_on).to("meta")
+                if state:
+                    load_strictly(network, state, self._label)
+                return trace(network, self._size, "meta"), self._size
             except InputError:
                 raise
             except Exception:
-                # Some code needs values. If the size is at fault, this fails too.
-                return self._trace(state, classes, "cpu")
+                continue
+        with self._refusing():
+            network = self._unfilled(classes, "cpu")
+            self._require_room(network)
+            # Their memory holds anything, and denormal numbers are slow.
+            for parameter in network.parameters():
+                parameter.detach().zero_()
+            if state:
+                load_strictly(network, state, self._label)
+            return trace(network, self._size, "cpu"), self._size
 
     def identify(self) -> Identity:
         architecture = self._architecture
@@ -84,7 +106,7 @@ class TorchModel:
         architecture = self._architecture
         file = self.weights_file() if self._trained else None
         state, classes = self._checkpoint()
-        draws = Draws(self._choice.seed if self._random else 0, architecture.structure)
+        draws = Draws(self._choice.seed if self._random else None, architecture.structure)
         with self._refusing(), draws:
             if file:
                 network = architecture.build_trained(self._size, file, self._files.max_bytes)
@@ -95,19 +117,22 @@ class TorchModel:
                 network = architecture.build_random(self._size, self._choice.seed)
                 initialise(network, self._choice.initialisation)
         self._require_room(network)
+        draws.finish()
         if not self._random:
             _require_usable(network, draws, self._label if state else self._choice.name)
-        draws.finish()
         return network.eval().requires_grad_(False)
 
     def weights_file(self) -> Path:
+        return self._files.get(self.source())
+
+    def source(self) -> Source:
         if self._architecture.source is None:
             raise InputError(
                 f"{self._choice.name} has no trained weights; give `weights: random` or a "
                 "checkpoint",
                 "weights",
             )
-        return self._files.get(self._architecture.source)
+        return self._architecture.source
 
     def _checkpoint(self) -> tuple[State | None, int | None]:
         """The upload's tensors under the network's names, and its number of classes."""
@@ -115,23 +140,12 @@ class TorchModel:
             return None, None
         state = read_checkpoint(self._upload, self._label, self._files.max_bytes)
         with self._refusing():
-            usual = self._unfilled(None, "cpu").state_dict()
+            usual = self._unfilled(None, "cpu").state_dict(keep_vars=True)
         state = self._architecture.current_keys(unwrapped(state, usual))
         return state, self._architecture.classes_in(state, usual)
 
-    def _trace(self, state: State | None, classes: int | None, device: str) -> tuple[Layer, ...]:
-        network = self._unfilled(classes, device)
-        if device == "cpu":
-            self._require_room(network)
-            # Whatever the memory held could be denormal, and slow.
-            for parameter in network.parameters():
-                parameter.detach().zero_()
-        if state:
-            load_strictly(network, state, self._label)
-        return trace(network.to(device), self._size, device)
-
     def _unfilled(self, classes: int | None, device: str) -> nn.Module:
-        with Draws(0, ""), torch.device(device):
+        with Draws(None, ""), torch.device(device):
             return self._architecture.build(self._size, classes).eval()
 
     def _require_room(self, network: nn.Module) -> None:
@@ -167,7 +181,7 @@ def _find(name: str, weights: str) -> Architecture:
 
 def _require_usable(network: nn.Module, draws: Draws, label: str) -> None:
     parameters = dict(network.named_parameters())
-    if unfilled := [name for name, values in parameters.items() if draws.is_waiting(values)]:
+    if unfilled := [name for name, values in parameters.items() if values in draws.never_loaded]:
         raise InputError(f"the weights of {label} lack {some(unfilled)}", "weights")
     if broken := [name for name, values in parameters.items() if values.detach().sum().isnan()]:
         raise InputError(f"{label} has NaN in {some(broken)}", "weights")

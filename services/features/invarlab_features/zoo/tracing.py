@@ -3,14 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 
 import torch
 from torch import nn
 
 from invarlab_features.zoo.calls import Call, record_calls
 from invarlab_features.zoo.interface import Layer
-from invarlab_features.zoo.layers import distinct_name
+from invarlab_features.zoo.layers import distinct_name, with_blocks
 from invarlab_features.zoo.layouts import Layouts
 
 # Shapes alone cost nothing, so the batch can be a prime that no other axis is. With real values,
@@ -27,7 +26,6 @@ _OTHER_BLOCKS = re.compile(
     r"_?(Dense(Block|Stage)|Fire|Inception(Resnet)?[A-E]?|Reduction[AB]|InvertedResidual"
     r"|DepthwiseSeparableConv|OsaBlock)"
 )
-_ACTIVATIONS = re.compile("ReLU|ELU|SiLU|Swish|Hardswish|Mish|Tanh")
 
 
 def trace(network: nn.Module, size: int, device: str) -> tuple[Layer, ...]:
@@ -64,16 +62,6 @@ def trace(network: nn.Module, size: int, device: str) -> tuple[Layer, ...]:
                 )
             )
     return with_blocks(layers)
-
-
-def with_blocks(layers: Sequence[Layer]) -> tuple[Layer, ...]:
-    """In a plain chain, a block ends at each activation."""
-    if any(layer.in_blocks for layer in layers):
-        return tuple(layers)
-    ends = {layer.name for layer in layers if _ACTIVATIONS.search(layer.type)}
-    return tuple(
-        replace(layer, in_blocks=layer.name in ends if ends else layer.in_all) for layer in layers
-    )
 
 
 def _per_image(calls: Sequence[Call], batches: Sequence[int]) -> dict[int | None, tuple[int, ...]]:

@@ -3,10 +3,13 @@
 import fcntl
 import hashlib
 import re
+import shutil
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from urllib.parse import urlsplit
+from uuid import uuid4
 
 import httpx
 import torch.hub
@@ -63,6 +66,23 @@ class WeightFiles:
             raise InputError(f"the installed model's weights are missing: {source}", "weights")
         return source
 
+    def get_into_folder(self, source: Source) -> Path:
+        """A folder that is to go to another machine needs what lies in the usual caches too."""
+        file = self.get(source)
+        if isinstance(source, Path) or not self.folder or file.is_relative_to(self.folder):
+            return file
+        place = self.folder / (source.repository if isinstance(source, HubFile) else "") / file.name
+        partial = place.with_name(f".{place.name}.{uuid4().hex}")
+        try:
+            place.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, partial)
+            return partial.replace(place)
+        except OSError as error:
+            raise InputError(f"cannot write {place}: {cause_of(error)}") from error
+        finally:
+            with suppress(OSError):
+                partial.unlink()
+
     @property
     def home(self) -> Path:
         return self.folder or _torch_cache()
@@ -111,7 +131,7 @@ class WeightFiles:
 
 def cause_of(error: Exception) -> str:
     """Without the address, in which a mirror may have its password."""
-    if response := getattr(error, "response", None):
+    if (response := getattr(error, "response", None)) is not None:
         return f"HTTP status {response.status_code}"
     return getattr(error, "strerror", None) or type(error).__name__
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING
 
+import torch
 from torch import nn
 
 from invarlab_features.zoo.families import families
@@ -28,7 +29,8 @@ class _Slot:
     """Threads that want the same outline wait for one of them to make it."""
 
     lock: Lock = field(default_factory=Lock)
-    layers: tuple[Layer, ...] | None = None
+    # The layers and the input size.
+    traced: tuple[tuple[Layer, ...], int] | None = None
 
 
 class Zoo:
@@ -50,29 +52,31 @@ class Zoo:
             if search in entry.name.lower() or search == entry.family
         ]
 
+    # Tensors made in inference mode do not count their writes, which tracing needs.
+    @torch.inference_mode(False)
     def outline(self, choice: ModelChoice, uploads: Uploads) -> Outline:
         """Needs no trained weights and downloads nothing."""
         with _opened(choice, uploads) as upload:
             model = self._model(choice, upload)
             slot = self._slot(model.layers_key)
             with slot.lock:
-                if slot.layers is None:
-                    slot.layers = model.layers()
-            return Outline(slot.layers, model.preprocessing, model.family)
+                layers, size = slot.traced = slot.traced or model.trace()
+            return Outline(layers, model.preprocessing(size), model.family)
 
     def identify(self, choice: ModelChoice, uploads: Uploads) -> Identity:
         """Builds nothing, but may download trained weights."""
         with _opened(choice, uploads) as upload:
             return self._model(choice, upload).identify()
 
+    @torch.inference_mode(False)
     def load(self, choice: ModelChoice, uploads: Uploads) -> "nn.Module | onnx.ModelProto":
         """A new network in eval mode on the CPU, or a checked ONNX graph."""
         with _opened(choice, uploads) as upload:
             return self._model(choice, upload).load()
 
-    def weights_file(self, choice: ModelChoice) -> Path:
-        """The verified file of a model's trained weights, downloaded if need be."""
-        return TorchModel(choice, None, self._files).weights_file()
+    def fetch(self, choice: ModelChoice) -> Path:
+        """The verified file of a model's trained weights, in the weights folder if there is one."""
+        return self._files.get_into_folder(TorchModel(choice, None, self._files).source())
 
     def _model(self, choice: ModelChoice, upload: Path | None) -> "TorchModel | OnnxModel":
         if choice.onnx and upload:

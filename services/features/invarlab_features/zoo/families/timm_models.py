@@ -45,7 +45,7 @@ class TimmModel(Architecture):
 
     def build_trained(self, size: int, file: Path, max_bytes: int) -> nn.Module:
         # timm converts some published files as it loads them, and fits positions to the size.
-        overlay = {"file": str(file), "custom_load": file.suffix == ".npz"}
+        overlay = {"file": str(file), "custom_load": False}
         return self._create(size, pretrained=True, pretrained_cfg_overlay=overlay)
 
     def classes_in(self, state: State, usual: State) -> int | None:

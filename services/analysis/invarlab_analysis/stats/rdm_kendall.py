@@ -1,0 +1,90 @@
+"""Kendall's tau-a between RDMs. One walk over the cells serves many samples of the stimuli."""
+
+from collections.abc import Callable
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from invarlab_analysis.stats.arrays import Floats, Indices, Mask, ratio
+from invarlab_analysis.stats.rdms import MIN_PAIRS
+
+_LANES = 64
+Counts = NDArray[np.int32]
+
+
+def kendall_tau_a(
+    rdms: Floats, wanted: Mask, pairs: Indices, counts: Indices, keep_going: Callable[[], None]
+) -> Floats:
+    """(samples, a, b) for the first a of (a + b, cells) RDMs against the others.
+
+    Concordant less discordant pairs of cells, over all pairs; a cell ties with its own copies.
+    """
+    padded = np.pad(counts, ((0, -len(counts) % _LANES), (0, 0))).astype(np.int32)
+    lanes = np.ascontiguousarray(padded.reshape(-1, _LANES, counts.shape[1]).transpose(0, 2, 1))
+    i, j = pairs
+    ranks = [np.unique(rdm, return_inverse=True)[1] for rdm in rdms]
+
+    def tied(keys: Indices, order: Indices) -> Floats:
+        return _tied(lanes, keys[order], i[order], j[order])[: len(counts)]
+
+    cells = np.arange(len(i))
+    everything = tied(np.zeros_like(cells), cells)
+    own_ties = [tied(rank, np.argsort(rank)) for rank in ranks]
+    enough = np.array([np.count_nonzero(each[i] * each[j]) >= MIN_PAIRS for each in counts])
+    all_pairs = enough * (everything - np.sqrt(everything)) / 2
+    scores = np.full((len(counts), *wanted.shape), np.nan)
+    for row, column in np.argwhere(wanted):
+        keep_going()
+        other = len(wanted) + column
+        joint = ranks[row] * len(cells) + ranks[other]
+        order = np.argsort(joint)
+        untied = (everything - own_ties[row] - own_ties[other] + tied(joint, order)) / 2
+        falling = ranks[other].max() + 1 - ranks[other][order]
+        discordant = _discordant(lanes, falling, i[order], j[order])[: len(counts)]
+        scores[:, row, column] = ratio(untied - 2 * discordant, all_pairs)
+    return scores
+
+
+@numba.njit(nogil=True, cache=True)
+def _tied(lanes: Counts, keys: Indices, i: Indices, j: Indices) -> Floats:
+    """For each sample, the sum over runs of equal keys of the run's squared weight."""
+    sums, run = np.zeros((len(lanes), _LANES)), np.zeros(_LANES, np.int32)
+    for block in range(len(lanes)):
+        for cell in range(len(keys)):
+            first, second = np.uint64(i[cell]), np.uint64(j[cell])
+            for lane in range(_LANES):
+                run[lane] += lanes[block, first, lane] * lanes[block, second, lane]
+            if cell + 1 == len(keys) or keys[cell + 1] != keys[cell]:
+                for lane in range(_LANES):
+                    sums[block, lane] += float(run[lane]) * float(run[lane])
+                    run[lane] = 0
+    return sums.ravel()
+
+
+@numba.njit(nogil=True, cache=True)
+def _discordant(lanes: Counts, keys: Indices, i: Indices, j: Indices) -> Floats:
+    """The weight of pairs whose earlier cell has the lower key (from 1), by a Fenwick tree."""
+    sums, size = np.zeros((len(lanes), _LANES)), keys.max() + 1
+    tree = np.empty((size, _LANES), np.int32)
+    weight, lower = np.empty(_LANES, np.int32), np.empty(_LANES, np.int32)
+    for block in range(len(lanes)):
+        tree[:] = 0
+        for cell in range(len(keys)):
+            first, second = np.uint64(i[cell]), np.uint64(j[cell])
+            for lane in range(_LANES):
+                weight[lane] = lanes[block, first, lane] * lanes[block, second, lane]
+                lower[lane] = 0
+            node = keys[cell] - 1
+            while node > 0:
+                for lane in range(_LANES):
+                    lower[lane] += tree[np.uint64(node), lane]
+                node &= node - 1
+            for lane in range(_LANES):
+                sums[block, lane] += float(weight[lane]) * float(lower[lane])
+            node = keys[cell]
+            while node < size:
+                for lane in range(_LANES):
+                    tree[np.uint64(node), lane] += weight[lane]
+                node += node & -node
+    return sums.ravel()

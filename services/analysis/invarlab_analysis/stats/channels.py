@@ -33,9 +33,11 @@ def unit_deviations(values: Floats, axis: int) -> Floats:
 def spearman_brown(distance: Floats, factor: Floats | float) -> Floats:
     """1 - r of averages over `factor` times as many repeats: r becomes k r / (1 + (k - 1) r).
 
-    A negative r is left as it is: it holds no signal to extrapolate, and the formula has a pole.
+    A negative r is treated as its mirror image. The formula itself has a pole there, and leaving
+    such an r as it is would make pure noise look reliable on average.
     """
-    return ratio(distance, 1 + (factor - 1) * np.maximum(1 - distance, 0))
+    r = 1 - distance
+    return ratio(distance + (factor - 1) * (np.abs(r) - r), 1 + (factor - 1) * np.abs(r))
 
 
 def split_half_reliability(first: Floats, second: Floats) -> Floats:

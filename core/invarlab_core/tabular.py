@@ -55,8 +55,9 @@ class Table:
         marks.require_one_reading()
         return levels
 
-    def numbers(self, columns: Sequence[str]) -> NDArray[np.float64]:
-        """(rows, columns), with NaN for an empty cell, NA or NaN."""
+    def numbers(self, columns: Sequence[str], advice: str = "") -> NDArray[np.float64]:
+        """(rows, columns), with NaN for an empty cell, NA or NaN. `advice` ends the message about
+        a cell that is no number."""
         places = [self._places[column] for column in columns]
         marks = DecimalMarks(self.name, self._delimiter)
         values = np.empty((len(self._rows), len(places)))
@@ -70,7 +71,7 @@ class Table:
                     raise InputError(
                         f"{self.name}, line {line}: {cells[at][:60]!r} in column "
                         f"{self.headers[columns[at]]!r} is not a number. Write a plain number "
-                        "with no thousands separator, or leave a missing value empty."
+                        f"with no thousands separator, or leave a missing value empty.{advice}"
                     )
                 into[:] = numbers
         marks.require_one_reading()
@@ -115,7 +116,7 @@ def read_table(
 
 
 def _tidy(cell: str) -> str:
-    return unicodedata.normalize("NFC", cell.strip())
+    return unicodedata.normalize("NFC", cell.strip().strip("\0"))
 
 
 def column_name(header: str) -> str:

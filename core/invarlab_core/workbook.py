@@ -16,7 +16,10 @@ from invarlab_core.specs.checks import require_within
 
 _CELL_BYTES = 32
 _REFERENCE = re.compile(r"\$?([A-Za-z]{1,3})\$?(\d{1,10})")
-_DAMAGED = (CalamineError, zipfile.BadZipFile, zlib.error, expat.ExpatError, EOFError, ValueError)
+_DAMAGED: tuple[type[Exception], ...] = (
+    *(CalamineError, zipfile.BadZipFile, zlib.error, expat.ExpatError),
+    *(EOFError, ValueError, RuntimeError),
+)
 
 
 def workbook_rows(data: bytes, name: str, limits: Limits) -> Iterator[tuple[int, list[str]]]:
@@ -29,7 +32,7 @@ def workbook_rows(data: bytes, name: str, limits: Limits) -> Iterator[tuple[int,
             for each in book.sheets_metadata
             if each.typ == SheetTypeEnum.WorkSheet
         ]
-    except (*_DAMAGED, RuntimeError) as error:
+    except _DAMAGED as error:
         raise InputError(
             f"{name} cannot be read as an xlsx workbook ({error}). Save it as xlsx or CSV."
         ) from error

@@ -1,6 +1,5 @@
 """What every format is read into, before it is checked and cut into regions and subjects."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -40,10 +39,10 @@ class Findings:
             )
 
 
-def groups(labels: pd.DataFrame, by: list[str]) -> Iterator[tuple[dict[str, str], list[int]]]:
+def groups(labels: pd.DataFrame, by: list[str]) -> dict[tuple[str, ...], list[int]]:
     """The rows of each combination of those labels that are present."""
     names = [name for name in by if name in labels]
     rows: dict[tuple[str, ...], list[int]] = {}
     for row, key in enumerate(labels[names].to_numpy().tolist()):
         rows.setdefault(tuple(key), []).append(row)
-    return ((dict(zip(names, key, strict=True)), each) for key, each in rows.items())
+    return rows

@@ -58,7 +58,7 @@ def _title(part: Part) -> str:
 def _column(frame: pd.DataFrame, name: str) -> list[str | None]:
     spell = level_text if name == "level" else str
     cells = frame[name].tolist() if name in frame else [None] * len(frame)
-    return [None if pd.isna(cell) or cell == "" else spell(cell) for cell in cells]
+    return [None if pd.isna(cell) or cell == "" else spell(str(cell)) for cell in cells]
 
 
 def _conditions(frame: pd.DataFrame) -> list[Condition]:

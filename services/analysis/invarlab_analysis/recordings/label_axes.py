@@ -62,8 +62,8 @@ def _axes_of(
 ) -> tuple[int, ...]:
     """A list runs along its own axis, or else along the one axis that has its length."""
     stack = {*GROUP_LABELS, "rdm"}
-    if label in roles and source.axis in (None, label):
-        allowed = {label}
+    if label in roles:
+        allowed = {label} if source.axis in (None, label, "rdm") else set()
     elif source.axis:
         allowed = stack if source.axis == "rdm" else {source.axis}
     elif label not in GROUP_LABELS:

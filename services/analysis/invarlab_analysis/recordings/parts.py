@@ -11,6 +11,7 @@ from natsort import natsort_keygen
 
 from invarlab_analysis.recordings.blocks import GROUP_LABELS, Block, Findings, groups
 from invarlab_analysis.recordings.dissimilarities import checked_rdm
+from invarlab_analysis.recordings.name_index import some
 from invarlab_analysis.recordings.readings import NEEDS_LABELS
 from invarlab_analysis.recordings.recording import (
     CONDITION_LABELS,
@@ -38,8 +39,8 @@ def make_parts(blocks: list[Block], name: str, spec: RecordingSpec, found: Findi
     for block, end in zip(blocks, ends, strict=True):
         block = replace(block, labels=labels.iloc[end - len(block.labels) : end])
         by = GROUP_LABELS if block.channels is None else GROUP_LABELS[:2]
-        for key, rows in groups(block.labels, by):
-            pieces.setdefault(tuple(key.values()), []).append((block, rows))
+        for key, rows in groups(block.labels, by).items():
+            pieces.setdefault(key, []).append((block, rows))
     parts: list[Part | None] = []
     for key in sorted(pieces, key=lambda key: [_order(name) for name in key]):
         make = _rdm if pieces[key][0][0].channels is None else _responses
@@ -60,6 +61,13 @@ def _completed(labels: pd.DataFrame, name: str, spec: RecordingSpec) -> pd.DataF
     for label in labels.columns:
         if label != "class" and (labels[label] == "").any():
             raise InputError(f"some of its `{label}` labels are empty or NaN. Fill them in.")
+        # Ids and identities may be letters, whose case matters.
+        if label not in ("id", "identity"):
+            names = pd.Series(labels[label].unique())
+            if (alike := names[names.str.casefold().duplicated(keep=False)]).size:
+                raise InputError(
+                    f"its `{label}` labels {some(alike)} differ only in case. Spell each one way."
+                )
     for label in GROUP_LABELS:
         if (given := getattr(spec, label)) is not None:
             if label in labels and labels[label].nunique() > 1:
@@ -139,7 +147,7 @@ def _responses(
         )
 
     def values_of(row: int) -> Floats:
-        return patterns[row][kept].astype(np.float64)
+        return np.asarray(patterns[row][kept], dtype=np.float64)
 
     rows = labels[PATTERN_LABELS].to_numpy().tolist()
     counts = Counter(tuple(rows[row]) for row in filled)
@@ -154,7 +162,7 @@ def _responses(
     def place(row: int) -> tuple[object, ...]:
         own_id, identity, level, _, run, repeat = (order[text] for text in rows[row])
         # Unnumbered repeats go by a hash, which favours no half of a split.
-        tie = hashlib.sha256(values_of(row) + 0.0).digest() if most > 1 else b""
+        tie = hashlib.sha256(values_of(row).tobytes()).digest() if most > 1 else b""
         return identity, level, own_id, run, repeat, tie
 
     filled.sort(key=place)

@@ -81,9 +81,11 @@ def choose_axes(name: str, data: Array, sources: dict[str, Source], has_order: b
     readings = [
         _with_other_axes(core, shape, sources)
         for core, size in _cores(name, first_filled(data), outer)
-        if count in (None, size) and not (outer + 2 < len(shape) and "channel" in core.values())
+        if count in (None, size)
     ]
-    if len(readings) == 1 and _UNKNOWN not in readings[0]:
+    # Responses with more axes than two can be laid out in more ways than are tried here.
+    is_open = len(shape) > outer + 2 and any("channel" in reading for reading in readings)
+    if len(readings) == 1 and _UNKNOWN not in readings[0] and not is_open:
         return readings[0]
     choices = " or ".join(f"[{', '.join(reading)}]" for reading in readings)
     advice = (

@@ -25,6 +25,7 @@ _NO_CHANNELS = {
     *("trial", "trials", "rep", "repetition", "repeats", "block", "runs", "chunk", "chunks"),
     *("onset", "duration", "time", "rt", "accuracy", "correct"),
 }
+_SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average"}
 _QUALIFIERS = ("_id", "_no", "_nr", "_num", "_number", "_idx", "_index")
 
 
@@ -57,14 +58,14 @@ def table_blocks(
     if not is_rdm:
         _require_channels(channels)
     Budget(limits).spend([len(labels), len(channels)])
-    values = table.numbers(channels)
+    values = table.numbers(channels, " List a column that is no channel in `ignore`.")
     if not is_rdm:
         return [Block(labels, values, [table.headers[column] for column in channels])]
     place = {column: at for at, column in enumerate(channels)}
     own_column = np.array([place[column_name(each)] for each in labels["id"]])
     return [
-        Block(labels.iloc[rows], values[np.ix_(rows, own_column[rows])], None)
-        for _, rows in groups(labels, GROUP_LABELS)
+        Block(labels.iloc[rows], values[rows][:, own_column[rows]], None)
+        for rows in groups(labels, GROUP_LABELS).values()
     ]
 
 
@@ -96,6 +97,11 @@ def _labels(
             raise InputError(
                 f"{table.name}, line {table.lines[cells.index('')]}: "
                 f"{table.headers[column]!r} is empty. Fill it in on every row."
+            )
+        if cells[-1].lower() in _SUMMARIES and cells.count(cells[-1]) == 1:
+            raise InputError(
+                f"{table.name}, line {table.lines[-1]}: {cells[-1]!r} is a summary of the other "
+                "rows. Remove the row, or rename it if it is data."
             )
         labels[label], found.used[label] = cells, source + table.headers[column]
     return pd.DataFrame(labels, index=range(len(table.lines)), dtype=object)

@@ -30,8 +30,7 @@ Read = Callable[[int], bytes]
 def read_matlab(path: Path, budget: Budget) -> dict[str, Node]:
     with path.open("rb") as file:
         _count_values(file, budget)
-        file.seek(0)
-        variables = loadmat(file, spmatrix=False)
+    variables = loadmat(str(path), appendmat=False, spmatrix=False)
     return {name: _node(value) for name, value in variables.items() if not name.startswith("__")}
 
 
@@ -78,7 +77,7 @@ def _inflating(file: IO[bytes]) -> Read:
 
 def _count_element(read: Read, order: str, budget: Budget, depth: int, paid: int = 0) -> int:
     """Gives the element's length in bytes. `paid` bytes were counted with the array's shape."""
-    kind, size = struct.unpack(f"{order}II", read(8))
+    kind, size = map(int, struct.unpack(f"{order}II", read(8)))
     if kind == _MATRIX:
         if size:
             _count_matrix(read, size, order, budget, depth)

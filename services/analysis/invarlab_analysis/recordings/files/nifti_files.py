@@ -4,7 +4,7 @@ import gzip
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from io import IOBase
+from io import BufferedIOBase
 from pathlib import Path
 
 import numpy as np
@@ -52,12 +52,14 @@ def read_nifti(
 @contextmanager
 def _opened(path: Path, noun: str, limits: Limits) -> Iterator[Nifti1Image]:
     with path.open("rb") as file:
-        stream: IOBase = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(GZIP) else file
+        stream: BufferedIOBase = (
+            gzip.GzipFile(fileobj=file) if file.peek(2).startswith(GZIP) else file
+        )
         if (version := nifti_version(stream.read(348))) is None:
             raise InputError(f"{noun} is not a .nii or .nii.gz file. Unpack or convert it.")
         stream.seek(0)
         image = version.from_stream(stream)
-        shape, dtype = image.shape, image.get_data_dtype()
+        shape, dtype = image.shape, image.get_data_dtype()  # type: ignore[no-untyped-call]
         if len(shape) < 3 or sum(size > 1 for size in shape[3:]) > 1 or dtype.kind not in "iuf":
             raise InputError(f"{noun} must hold real numbers in 3 or 4 dimensions, not {shape}.")
         require_within(math.prod(shape) * dtype.itemsize, "bytes", limits, "max_unpacked_bytes")

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from invarlab_core.specs.base import Distinct, Name, Seed, Spec
 from invarlab_core.specs.models import Interpolation
@@ -23,6 +23,9 @@ class AsTheyAre(Spec):
 
 class Presentation(Spec):
     """Which objects are transformed, and what they are shown on."""
+
+    # Images are often named by number, which YAML reads as one.
+    model_config = ConfigDict(coerce_numbers_to_str=True)
 
     classes: Distinct[Name] | None = Field(None, description="By default all")
     identities: Distinct[Name] | None = Field(None, description="By default all")

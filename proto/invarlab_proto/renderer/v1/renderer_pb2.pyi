@@ -49,7 +49,7 @@ class ImportCollectionRequest(_message.Message):
     project: _builtins.str
     spec_json: _builtins.str
     prefix: _builtins.str
-    """Where in the store the meshes go."""
+    """Where in the store the meshes or images go."""
     version: _builtins.int
     """The algorithm version in the caller's content key. Any other than the renderer's is refused."""
     def __init__(
@@ -105,6 +105,7 @@ class StimulusSet(_message.Message):
     project: _builtins.str
     collection_prefix: _builtins.str
     design_json: _builtins.str
+    """A set of views, or a design whose `kind` is as_they_are or transformed."""
     prefix: _builtins.str
     """Where in the store the shards are."""
     version: _builtins.int

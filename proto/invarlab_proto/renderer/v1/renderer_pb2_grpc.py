@@ -26,7 +26,7 @@ if _version_not_supported:
 
 
 class RendererStub:
-    """Reads meshes and makes stimulus sets, in the artifact store. It keeps no state of its own.
+    """Reads meshes and images and makes stimulus sets, in the artifact store. It keeps no state.
     Specs and reports travel as the JSON that the REST API documents, so that each is defined once.
     """
 
@@ -54,7 +54,7 @@ class RendererStub:
 
 
 class RendererServicer:
-    """Reads meshes and makes stimulus sets, in the artifact store. It keeps no state of its own.
+    """Reads meshes and images and makes stimulus sets, in the artifact store. It keeps no state.
     Specs and reports travel as the JSON that the REST API documents, so that each is defined once.
     """
 
@@ -73,7 +73,8 @@ class RendererServicer:
         raise NotImplementedError('Method not implemented!')
 
     def DescribeSet(self, request, context):
-        """The manifest, calibration and contact sheet of a rendered set.
+        """The manifest, calibration and contact sheet of a rendered set. Images shown as they are have
+        no calibration.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -106,7 +107,7 @@ def add_RendererServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class Renderer:
-    """Reads meshes and makes stimulus sets, in the artifact store. It keeps no state of its own.
+    """Reads meshes and images and makes stimulus sets, in the artifact store. It keeps no state.
     Specs and reports travel as the JSON that the REST API documents, so that each is defined once.
     """
 

@@ -27,7 +27,7 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class RendererStub:
-    """Reads meshes and makes stimulus sets, in the artifact store. It keeps no state of its own.
+    """Reads meshes and images and makes stimulus sets, in the artifact store. It keeps no state.
     Specs and reports travel as the JSON that the REST API documents, so that each is defined once.
     """
 
@@ -40,11 +40,13 @@ class RendererStub:
     RenderSet: _grpc.UnaryStreamMultiCallable[_renderer_pb2.StimulusSet, _renderer_pb2.Progress]
     """Makes the shards that the store lacks."""
     DescribeSet: _grpc.UnaryStreamMultiCallable[_renderer_pb2.StimulusSet, _renderer_pb2.DescribeSetResponse]
-    """The manifest, calibration and contact sheet of a rendered set."""
+    """The manifest, calibration and contact sheet of a rendered set. Images shown as they are have
+    no calibration.
+    """
 
 @_typing.type_check_only
 class RendererAsyncStub(RendererStub):
-    """Reads meshes and makes stimulus sets, in the artifact store. It keeps no state of its own.
+    """Reads meshes and images and makes stimulus sets, in the artifact store. It keeps no state.
     Specs and reports travel as the JSON that the REST API documents, so that each is defined once.
     """
 
@@ -54,10 +56,12 @@ class RendererAsyncStub(RendererStub):
     RenderSet: _aio.UnaryStreamMultiCallable[_renderer_pb2.StimulusSet, _renderer_pb2.Progress]  # type: ignore[assignment]
     """Makes the shards that the store lacks."""
     DescribeSet: _aio.UnaryStreamMultiCallable[_renderer_pb2.StimulusSet, _renderer_pb2.DescribeSetResponse]  # type: ignore[assignment]
-    """The manifest, calibration and contact sheet of a rendered set."""
+    """The manifest, calibration and contact sheet of a rendered set. Images shown as they are have
+    no calibration.
+    """
 
 class RendererServicer(metaclass=_abc_1.ABCMeta):
-    """Reads meshes and makes stimulus sets, in the artifact store. It keeps no state of its own.
+    """Reads meshes and images and makes stimulus sets, in the artifact store. It keeps no state.
     Specs and reports travel as the JSON that the REST API documents, so that each is defined once.
     """
 
@@ -83,6 +87,8 @@ class RendererServicer(metaclass=_abc_1.ABCMeta):
         request: _renderer_pb2.StimulusSet,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_renderer_pb2.DescribeSetResponse], _abc.AsyncIterator[_renderer_pb2.DescribeSetResponse]]:
-        """The manifest, calibration and contact sheet of a rendered set."""
+        """The manifest, calibration and contact sheet of a rendered set. Images shown as they are have
+        no calibration.
+        """
 
 def add_RendererServicer_to_server(servicer: RendererServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

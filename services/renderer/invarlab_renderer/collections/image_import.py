@@ -74,7 +74,7 @@ def import_images(
     yield from load_all(members, check, keep, "images", settings.threads)
     if max(brightest.values(), default=0) <= _TWELVE_BIT_WHITE:
         refuse_any(
-            "These 16-bit images use only their lowest 12 bits, and would be nearly black. Give "
+            "These images use a sixteenth of their depth or less, and would be nearly black. Give "
             "the collection a `white_level`: 4095 for 12-bit data, or 65535 if they are that dark",
             list(brightest),
         )

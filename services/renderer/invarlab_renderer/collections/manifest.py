@@ -18,6 +18,8 @@ from invarlab_renderer.collections.problems import refuse_any
 _NAMES = {"manifest.csv", "manifest.tsv", "manifest.xlsx"}
 _UNREADABLE = re.compile(r"manifest\.(xls|xlsm|ods|numbers|(csv|tsv|xlsx)\.\w+)")
 _NAME_COLUMNS = ("file", "id", "class", "identity")
+_LEVEL_COLUMNS = ("level", "repeat")
+_KNOWN = (*_NAME_COLUMNS, *_LEVEL_COLUMNS)
 _NAME = re.compile(r"[^\x00-\x1f]{1,255}")
 # As numbers, these would lose their leading zeros or their last digits.
 _CODE = re.compile(r"0\d+|\d{13,}")
@@ -51,12 +53,14 @@ def label_files(archive: Archive, files: list[Member], limits: Limits) -> Manife
     table = read_table(data, name, ["file"], limits=limits)
     require_within(len(table.lines), f"rows for {name}", limits, "max_images")
     listed = _listed_files(table, member.path.parent, files)
-    values = {column: _values(table, column) for column in table.columns if column != "file"}
+    # A template's optional columns are often left blank.
+    columns = [each for each in table.columns if each not in _KNOWN or any(table.text(each))]
+    values = {column: _values(table, column) for column in columns if column != "file"}
     rows = [
         (file, {column: cells[row] for column, cells in values.items()})
         for row, file in enumerate(listed)
     ]
-    return Manifest(member, table.columns, rows)
+    return Manifest(member, columns, rows)
 
 
 def _find(members: list[Member]) -> Member | None:
@@ -115,7 +119,7 @@ def _values(table: Table, column: str) -> list[Value]:
             ],
         )
         return list(cells)
-    is_level = column in ("level", "repeat")
+    is_level = column in _LEVEL_COLUMNS
     numbers = list(map(cell_number, cells))
     if None in numbers or (not is_level and any(map(_CODE.fullmatch, cells))):
         return [cell or None for cell in (table.levels(column) if is_level else cells)]

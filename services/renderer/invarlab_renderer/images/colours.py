@@ -17,7 +17,7 @@ class Picture:
     """L or RGB, or RGBA if any pixel is transparent."""
     conversions: list[str]
     brightest: int | None
-    """The highest 8-bit level, where white was taken to be 65,535."""
+    """The highest 8-bit level, where white was assumed for a file that may hold 12-bit data."""
 
 
 def eight_bit(source: Decoded, white_level: float | None) -> Picture:
@@ -49,7 +49,7 @@ def eight_bit(source: Decoded, white_level: float | None) -> Picture:
         conversions.append(f"transparency laid on grey {GREY[0]}")
     else:
         image = _in_mode(image, "L" if image.mode in ("1", "L") else "RGB")
-    assumed = source.bits == 16 and white_level is None
+    assumed = source.bits > 12 and source.image.mode != "F" and white_level is None
     return Picture(image, conversions, _brightest(image) if assumed else None)
 
 

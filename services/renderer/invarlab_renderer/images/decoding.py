@@ -8,7 +8,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from PIL import ExifTags, Image, ImageOps, ImageSequence, UnidentifiedImageError
-from PIL.TiffImagePlugin import BITSPERSAMPLE, PHOTOMETRIC_INTERPRETATION, TiffImageFile
+from PIL.TiffImagePlugin import (
+    BITSPERSAMPLE,
+    PHOTOMETRIC_INTERPRETATION,
+    SAMPLEFORMAT,
+    TiffImageFile,
+)
 
 from invarlab_core.errors import InputError
 
@@ -18,7 +23,7 @@ SUFFIXES = {
     *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".avif"),
     *(".ppm", ".pgm", ".pbm", ".pnm"),
 }
-_DAMAGE = (OSError, ValueError, SyntaxError, EOFError, IndexError, TypeError, struct.error)
+_DAMAGE = (OSError, ValueError, SyntaxError, EOFError, LookupError, TypeError, RuntimeError)
 _PIXELS_IN_FLIGHT = 100_000_000
 
 # INVARLAB_MAX_PIXELS stands in for Pillow's own limit, which an operator could not raise.
@@ -94,7 +99,7 @@ def _naming_damage() -> Iterator[None]:
         raise InputError(
             f"is none of {', '.join(FORMATS)}, or a kind that cannot be read; save it as PNG"
         ) from None
-    except _DAMAGE as error:
+    except (*_DAMAGE, struct.error) as error:
         raise InputError(f"cannot be read: {error}") from error
 
 
@@ -114,7 +119,8 @@ def _has_more_pictures(image: Image.Image) -> bool:
 
 def _bits(image: Image.Image) -> int:
     if isinstance(image, TiffImageFile):
-        return int(max(image.tag_v2.get(BITSPERSAMPLE, (1,))))
+        is_signed = image.tag_v2.get(SAMPLEFORMAT) == (2,)
+        return int(max(image.tag_v2.get(BITSPERSAMPLE, (1,)))) - is_signed
     if image.mode == "F":
         return 32
     is_deep_png = image.format == "PNG" and ";16" in str(image.tile[0].args)  # type: ignore[attr-defined]

@@ -37,7 +37,7 @@ class Scene:
 def _with_contrast(contrast: float, overlay: Overlay) -> Overlay:
     """Colours move toward the background's mean, and the object hides as much of it as before."""
     grey = overlay[..., 3:] * (np.array([*GREY, 255], np.float32) / 255)
-    return grey + np.float32(contrast) * (overlay - grey)
+    return np.asarray(grey + contrast * (overlay - grey), np.float32)
 
 
 def _blurred(sd: float, overlay: Overlay) -> Overlay:
@@ -45,7 +45,7 @@ def _blurred(sd: float, overlay: Overlay) -> Overlay:
     size = len(overlay)
     padded = 32 * math.ceil((size + 5 * sd) / 32)
     gain = np.exp(-2 * (np.pi * sd * np.fft.rfftfreq(padded)) ** 2).astype(np.float32)
-    planes = overlay.transpose(2, 0, 1)
+    planes: NDArray[np.floating] = overlay.transpose(2, 0, 1)
     for _ in range(2):
         planes = np.fft.irfft(np.fft.rfft(planes, padded) * gain)[..., :size].swapaxes(1, 2)
     return np.ascontiguousarray(planes.transpose(1, 2, 0), np.float32)

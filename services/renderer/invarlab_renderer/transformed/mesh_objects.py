@@ -17,6 +17,8 @@ from invarlab_renderer.transformed.placing import Sprite
 
 _DISTANCE = 4  # in radii of the sphere around the mesh
 _LARGEST_DRAWING = 2048
+# Even an unlit face is brighter than the background, so no view loses part of its outline.
+_AMBIENT = 0.6
 
 
 class MeshObject:
@@ -37,6 +39,7 @@ class MeshObject:
             distance=_DISTANCE,
             elevation=viewpoint.elevation,
             field_of_view=2 * math.degrees(math.atan(reach)),
+            ambient=_AMBIENT,
             light=_light(viewpoint),
         )
         layer = shaded_view(self._mesh, viewpoint.azimuth, recipe)

@@ -20,6 +20,9 @@ class DecimalMarks:
         self._first: dict[str, tuple[int, str]] = {}
         self._proven: set[str] = set()
 
+    def could_learn_from(self, text: str) -> bool:
+        return any(mark not in self._proven and mark in text for mark in ".,")
+
     def see(self, line: int, cells: Sequence[str]) -> None:
         joined = "".join(cells)
         for mark in ".,":

@@ -22,6 +22,7 @@ from invarlab_core.workbook import workbook_rows
 _JOIN = "\x1f"
 _BLANK = _JOIN + " \t\N{NO-BREAK SPACE}"
 _HEADER_WITHIN = 100
+_BATCH = 64
 Rows = Iterator[tuple[int, str]]
 
 
@@ -61,31 +62,41 @@ class Table:
         places = [self._places[column] for column in columns]
         marks = DecimalMarks(self.name, self._delimiter)
         values = np.empty((len(self._rows), len(places)))
-        for line, row, into in zip(self.lines, self._rows, values, strict=True):
-            cells = list(map(row.split(_JOIN).__getitem__, places))
-            marks.see(line, cells)
-            if not _read_at_once(cells, into):
-                numbers = list(map(cell_number, cells))
-                if None in numbers:
-                    at = numbers.index(None)
-                    raise InputError(
-                        f"{self.name}, line {line}: {cells[at][:60]!r} in column "
-                        f"{self.headers[columns[at]]!r} is not a number. Write a plain number "
-                        f"with no thousands separator, or leave a missing value empty.{advice}"
-                    )
-                into[:] = numbers
+        for line, row in zip(self.lines, self._rows, strict=True):
+            if marks.could_learn_from(row):
+                marks.see(line, list(map(row.split(_JOIN).__getitem__, places)))
+        for start in range(0, len(values), _BATCH):
+            rows, into = self._rows[start : start + _BATCH], values[start : start + _BATCH]
+            try:
+                into[:] = np.loadtxt(
+                    map(_for_numpy, rows), delimiter=_JOIN, usecols=places, comments=None, ndmin=2
+                )
+            except ValueError:
+                into[:] = [self._numbers_of(start + n, columns, advice) for n in range(len(rows))]
         marks.require_one_reading()
         return values
 
+    def _numbers_of(self, row: int, columns: Sequence[str], advice: str) -> list[float | None]:
+        """The slow way, which knows every word for a missing value, and can name a fault."""
+        cells = self._rows[row].split(_JOIN)
+        numbers = [cell_number(cells[self._places[column]]) for column in columns]
+        if None in numbers:
+            column = columns[numbers.index(None)]
+            raise InputError(
+                f"{self.name}, line {self.lines[row]}: {cells[self._places[column]][:60]!r} in "
+                f"column {self.headers[column]!r} is not a number. Write a plain number with no "
+                f"thousands separator, or leave a missing value empty.{advice}"
+            )
+        return numbers
 
-def _read_at_once(cells: list[str], into: NDArray[np.float64]) -> bool:
-    joined = _JOIN.join(cells)
-    plain = plain_number(joined)
-    try:
-        into[:] = [cell or "nan" for cell in (cells if plain == joined else plain.split(_JOIN))]
-    except ValueError:
-        return False
-    return "_" not in joined
+
+def _for_numpy(row: str) -> str:
+    text = f"{_JOIN}{plain_number(row)}{_JOIN}"
+    for missing in ("", "NA") if "N" in row else ("",):
+        # Neighbouring cells share a separator, so one pass gets every other.
+        while (gap := f"{_JOIN}{missing}{_JOIN}") in text:
+            text = text.replace(gap, f"{_JOIN}nan{_JOIN}")
+    return text[1:-1]
 
 
 def read_table(

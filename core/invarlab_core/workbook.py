@@ -5,7 +5,7 @@ import io
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from xml.parsers import expat
 
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum
@@ -41,7 +41,8 @@ def workbook_rows(data: bytes, name: str, limits: Limits) -> Iterator[tuple[int,
         names = ", ".join(repr(sheet.name) for sheet in filled)
         raise InputError(f"{name} has several filled sheets: {names}. Save one to a file.")
     for sheet in filled:
-        for number, row in enumerate(sheet.iter_rows(preserve_errors=True), 1):
+        rows: Iterator[Sequence[object]] = sheet.iter_rows(preserve_errors=True)
+        for number, row in enumerate(rows, 1):
             yield number, [_text(cell) for cell in row]
 
 

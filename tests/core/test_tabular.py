@@ -54,6 +54,7 @@ ORDINARY = {
     "empty rows": CLEAN.replace("\n", "\n\n,,,\n  \n"),
     "45.0": CLEAN.replace(",45,", ",45.0,"),
     "NA": CLEAN.replace(",,", ",NA,"),
+    "#N/A": CLEAN.replace(",,", ",#N/A,"),
     "typographic minus": CLEAN.replace("-2", "\N{MINUS SIGN}2"),
     "decomposed accent": CLEAN.replace("é", "e\u0301"),
     "empty columns": each_line(",", ",,"),
@@ -132,8 +133,8 @@ def test_a_small_workbook_cannot_ask_for_much_memory():
 
 
 def test_a_wide_table_takes_little_more_memory_than_its_values():
-    values = np.random.default_rng(0).integers(0, 9999, (12, 10_000)) / 8
-    columns = [f"v{index}" for index in range(10_000)]
+    values = np.random.default_rng(0).integers(0, 9999, (130, 2000)) / 8
+    columns = [f"v{index}" for index in range(2000)]
     rows = [["id", *columns], *(["x", *map(str, row.tolist())] for row in values)]
     data = "\n".join(map(",".join, rows)).encode()
     table = read_table(data, "it.csv", ["id"])
@@ -142,4 +143,4 @@ def test_a_wide_table_takes_little_more_memory_than_its_values():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     np.testing.assert_array_equal(numbers, values)
-    assert peak < 4 * values.nbytes
+    assert peak < 3 * values.nbytes

@@ -95,6 +95,8 @@ def _count_element(read: Read, order: str, budget: Budget, depth: int, paid: int
 
 def _count_matrix(read: Read, size: int, order: str, budget: Budget, depth: int) -> None:
     array_class = struct.unpack(f"{order}4I", read(16))[2] & 0xFF
+    if not _CELL <= array_class <= _OPAQUE:
+        raise ValueError(f"an array has the unknown class {array_class}")
     size -= 16
     shape: tuple[int, ...] = (1,)
     if array_class != _OPAQUE:

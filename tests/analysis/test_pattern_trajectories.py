@@ -51,7 +51,7 @@ def test_likeness_matches_brute_force(with_reference):
 
 
 def test_the_true_profile_reaches_the_ceiling():
-    recording = simulated(subjects=4, noise=4, channels=60, identities=40)
+    recording = simulated(subjects=4, noise=3, channels=60, identities=40)
     study = network_study([1], [recording], identities=40)
     ceiling = study.row("regions", region=LOC)
     assert ceiling["between_subjects"] < 0.7

@@ -45,11 +45,14 @@ def curves_figure(
     names = [shortened(str(axis.levels[tick]), 16) for tick in ticks]
     crowded = sum(len(name) + 1 for name in names) > 100 / columns
 
+    regions = [rows for _, rows in panels if rows["layer"].isna().all()]
+    recorded = [column(rows, name) for rows in regions for name in ("within", "across")]
+
     def draw(place: int, axes: Axes) -> None:
         rows = panels[place][1].iloc[order]
         both = np.r_[column(rows, "within"), column(rows, "across")]
         if np.isnan(both).all():
-            return say_empty(axes, "unresolved")
+            return say_empty(axes, "undefined" if rows["layer"].isna().all() else "unresolved")
         for name, colour, marker in (("within", BLUE, "o"), ("across", ORANGE, "s")):
             axes.vlines(
                 x, column(rows, f"{name}_low"), column(rows, f"{name}_high"), colour, lw=0.9
@@ -61,6 +64,9 @@ def curves_figure(
         )
         axes.set_xticks(axis.places[ticks], names, rotation=90 * crowded)
         axes.margins(x=0.08)
+        if rows["layer"].isna().all():
+            # Regions share a scale. Layers cannot, since theirs differ by orders of magnitude.
+            axes.update_datalim([(x[0], np.nanmin(recorded)), (x[0], np.nanmax(recorded))])
         if np.nanmin(both) > 1 - _NARROW:
             axes.yaxis.set_major_formatter(_as_distance)
         return None
@@ -70,5 +76,5 @@ def curves_figure(
     return multiples(titles, columns, height, (axis.label, "Similarity (r)"), draw, heading)
 
 
-def _as_distance(r: float, _: int) -> str:
+def _as_distance(r: float, _: float) -> str:
     return "1" if abs(1 - r) < 1e-15 else f"1{r - 1:+.2g}".replace("e-0", "e-")

@@ -17,14 +17,18 @@ from invarlab_analysis.figures.style import (
     GREY,
     INK,
     ORANGE,
+    PURPLE,
+    RED,
+    SKY,
     Drawing,
-    class_look,
     legend_below,
     say_empty,
 )
 
 Row = Mapping[Any, Any]
 _COLUMNS = 5
+_REGION_COLOURS = (BLUE, ORANGE, PURPLE, SKY, RED, "#332288")
+MAX_REGIONS = len(_REGION_COLOURS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +63,7 @@ def invariance_figure(course: Course) -> Drawing:
 
 
 def trajectories_figure(course: Course, ceilings: Mapping[str, float]) -> Drawing:
-    """Of the regions that `ceilings` names. Likeness ignores the gap's size, so that is beside it."""
+    """Of the regions in `ceilings`. Likeness ignores the gap's size, so invariance is beside it."""
 
     def draw(canvas: FigureBase) -> None:
         left, raw, smooth = canvas.subplots(1, 3)
@@ -135,8 +139,7 @@ def _likeness(axes: Axes, course: Course, regions: Sequence[str], name: str) -> 
 
 
 def _region_look(place: int) -> dict[str, Any]:
-    colour = (BLUE, ORANGE)[place] if place < 2 else class_look(2 * place)["color"]
-    return {"color": colour, "lw": 1.3 if place < 2 else 0.8}
+    return {"color": _REGION_COLOURS[place], "lw": 1.3 if place < 2 else 0.8}
 
 
 def _mark(axes: Axes, found: Row, label: str, style: str = "-") -> None:

@@ -58,7 +58,7 @@ def multiples(
 
 
 def with_band(axes: Axes, x: Floats, rows: pd.DataFrame, name: str, /, **line: Any) -> None:
-    """A column, within its `_low` and `_high` columns. A lone point has no line, so it gets a bar."""
+    """A column, within its `_low` and `_high` columns. A lone point gets a dot and a bar."""
     values, low, high = (column(rows, name + end) for end in ("", "_low", "_high"))
     defined = np.pad(np.isfinite(values), 1)
     alone = defined[1:-1] & ~defined[:-2] & ~defined[2:]

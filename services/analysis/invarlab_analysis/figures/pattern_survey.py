@@ -47,7 +47,7 @@ def by_depth_figure(by_training: Mapping[str, Sequence[Course]]) -> Drawing:
             axes.plot(
                 depth, column(course.layers, "invariance"), look, c=colour, lw=0.6, alpha=alpha
             )
-        pixels = float(courses[0].onset["pixel_invariance"] or np.nan)
+        pixels = np.array(courses[0].onset["pixel_invariance"], float).item()
         axes.axhline(pixels, color=INK, ls="--", lw=0.9, label="Pixels")
         axes.set(
             xlim=(0, 1.02),

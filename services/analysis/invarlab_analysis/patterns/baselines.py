@@ -27,7 +27,8 @@ from invarlab_core.specs.pattern_study import PatternStudySpec
 
 # These keep a step's arrays within about 2 GB.
 _MAX_DRAWN_VALUES = 20_000_000
-_MAX_HELD_VALUES = 60_000_000
+_MAX_HELD_VALUES = 80_000_000
+_WORKING_COPIES = 4
 
 
 def baselines(
@@ -120,12 +121,13 @@ def _require_room(design: Design, n_regions: int, n_parts: int) -> None:
     if drawn > _MAX_DRAWN_VALUES:
         raise InputError(
             f"{draws:,} draws of {conditions:,} conditions need too much memory. Set `bootstraps` "
-            f"to at most {int(draws * _MAX_DRAWN_VALUES / drawn):,}, or use fewer conditions or regions.",
+            f"to at most {int(draws * _MAX_DRAWN_VALUES / drawn):,}, or use fewer conditions or "
+            "regions.",
             "bootstraps",
         )
-    if (pairs := conditions * n_identities * n_parts) > _MAX_HELD_VALUES:
+    if (pairs := conditions * n_identities * (n_parts + _WORKING_COPIES)) > _MAX_HELD_VALUES:
         raise InputError(
-            f"These recordings need {pairs:,} comparisons, and the limit is {_MAX_HELD_VALUES:,}. "
+            f"This study holds {pairs:,} similarities, and the limit is {_MAX_HELD_VALUES:,}. "
             "Use fewer identities, or fewer regions in one study.",
             "recordings",
         )

@@ -87,7 +87,7 @@ class Design:
 
     def conditions(self, labels: pd.DataFrame, owner: str) -> Indices:
         """Each row's condition. Every condition must occur."""
-        levels = pd.Index(self.levels).get_indexer(labels["level"].map(level_text))
+        levels = pd.Index(self.levels).get_indexer(pd.Index(labels["level"].map(level_text)))
         identities = pd.Index(self.identities).get_indexer(pd.Index(identity_names(labels)))
         if len(extra := labels[(levels < 0) | (identities < 0)]):
             raise InputError(

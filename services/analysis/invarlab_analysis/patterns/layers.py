@@ -33,9 +33,9 @@ class Images:
         repeats = natural_ranks(manifest["repeat"]) if "repeat" in manifest else 0 * conditions
         if (twice := pd.MultiIndex.from_arrays([conditions, repeats]).duplicated()).any():
             raise InputError(
-                f"{MANIFEST} has several images of {design.describe(conditions[twice][0])}. If they "
-                "are repeats, number them in a `repeat` column; otherwise give them different "
-                "identities or levels.",
+                f"{MANIFEST} has several images of {design.describe(conditions[twice][0])}. If "
+                "they are repeats, number them in a `repeat` column; otherwise give them "
+                "different identities or levels.",
                 "stimuli",
             )
         return cls(design, conditions, np.lexsort((repeats, conditions)))

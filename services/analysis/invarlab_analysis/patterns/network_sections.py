@@ -5,6 +5,7 @@ import pandas as pd
 
 from invarlab_analysis.figures.pattern_curves import curves_figure
 from invarlab_analysis.figures.pattern_layers import (
+    MAX_REGIONS,
     Course,
     all_invariance_figure,
     all_trajectories_figure,
@@ -20,7 +21,6 @@ from invarlab_analysis.populations.method import Results
 from invarlab_analysis.report.sections import Grid, Plot, Section, listed
 
 _MAX_FACETS = 19
-_MAX_REGIONS = 6
 
 
 def invariance_section(design: Design, courses: Courses, results: Results) -> Section:
@@ -57,10 +57,10 @@ def invariance_section(design: Design, courses: Courses, results: Results) -> Se
         )
     method = (
         f"{wording.measures_method(design)} Accuracy is that of naming an identity by its nearest "
-        "neighbour at the reference. The onset is the first layer from which invariance stays above "
-        f"that of the pixels, with an interval from {design.spec.bootstraps:,} draws of identities. "
-        "Layers whose differences between images cannot be resolved are left out; the table "
-        "`invariance` gives each one's reason."
+        "neighbour at the reference. The onset is the first layer from which invariance stays "
+        f"above that of the pixels, with an interval from {design.spec.bootstraps:,} draws of "
+        "identities. Layers whose differences between images cannot be resolved are left out; "
+        "the table `invariance` gives each one's reason."
     )
     header = ["Network", "Resolved layers", "Onset", "Depth", "Last resolved layer's invariance"]
     cells = [
@@ -103,14 +103,14 @@ def _onset_sentence(course: Course) -> str:
         "invariance stays above the pixels'",
         "invariance does not end above the pixels'",
     )
-    defined = pd.notna(course.onset["final_invariance"])
+    defined = bool(pd.notna(course.onset["final_invariance"]))
     final = f"; it is {_final(course)} in {course.onset['final_layer']}" if defined else ""
     return f"In {course.title}, {onset}{final}."
 
 
 def likeness_section(design: Design, courses: Courses, results: Results) -> Section:
     recorded = results.table("regions").set_index("region")
-    shown = courses.regions[:_MAX_REGIONS]
+    shown = courses.regions[:MAX_REGIONS]
     ceilings = dict(zip(shown, column(recorded.loc[list(shown)], "likeness_ceiling"), strict=True))
     paired = courses.all[0].crossover is not None
     legend = f"Smoothed bands hold 95% of {design.spec.bootstraps:,} bootstrap refits."
@@ -136,11 +136,12 @@ def likeness_section(design: Design, courses: Courses, results: Results) -> Sect
             )
         )
     method = (
-        "Likeness is, for each identity, Pearson's r between a layer's within and across values and "
-        f"a region's, {'with' if design.spec.likeness_includes_reference else 'without'} the reference "
-        "level. It ignores the size of the gap, so read it beside the invariance. The ceiling is "
-        "estimated from the agreement between subjects. Trajectories are penalised splines of up to "
-        f"{design.spec.basis_functions} basis functions, refitted on draws of identities and subjects."
+        "Likeness is, for each identity, Pearson's r between a layer's within and across values "
+        f"and a region's, {'with' if design.spec.likeness_includes_reference else 'without'} the "
+        "reference level. It ignores the size of the gap, so read it beside the invariance. The "
+        "ceiling is estimated from the agreement between subjects. Trajectories are penalised "
+        f"splines of up to {design.spec.basis_functions} basis functions, refitted on draws of "
+        "identities and subjects."
     )
     if recorded["simulated"].any():
         method += " Likeness to a simulated region says nothing about any brain."
@@ -148,8 +149,8 @@ def likeness_section(design: Design, courses: Courses, results: Results) -> Sect
         method += " A crossover needs regions named LOC and EVC, or `high_region` and `low_region`."
         return Section("Brain likeness", _best_likeness(courses), method, plots)
     method += (
-        f" The crossover is the first layer from which the smoothed likeness to {few[0]} stays above "
-        f"that to {few[1]}. With fewer than five layers it is read from the raw likeness."
+        f" The crossover is the first layer from which the smoothed likeness to {few[0]} stays "
+        f"above that to {few[1]}. With fewer than five layers it is read from the raw likeness."
     )
     finding, grid = _crossovers(courses, results.table("crossover"))
     return Section("Brain likeness and crossover", finding, method, plots, grid)
@@ -181,7 +182,7 @@ def _crossovers(courses: Courses, table: pd.DataFrame) -> tuple[str, Grid]:
 
 def _best_likeness(courses: Courses) -> str:
     parts = []
-    for region in courses.regions[:_MAX_REGIONS]:
+    for region in courses.regions[:MAX_REGIONS]:
         rows = pd.concat([each.likeness[region].assign(title=each.title) for each in courses.all])
         if np.isnan(values := column(rows, "likeness")).all():
             parts.append(f"to {region} is undefined")

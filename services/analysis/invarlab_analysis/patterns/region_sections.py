@@ -1,6 +1,6 @@
 """The report's sections on recorded regions."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
@@ -50,25 +50,31 @@ def _regions(design: Design, results: Results) -> Section:
         + f" The first {_MAX_PANELS} of {len(rows)} regions are shown."
         * (len(rows) > _MAX_PANELS),
     )
-    tested = [f"Criterion at {design.test_level}"] if design.test_level else []
-    grid = Grid(
-        ["Source", "Invariance", "Gap", f"Accuracy (chance {1 / design.shape[1]:.2g})", *tested],
-        [
-            [
-                row["source"],
-                with_interval(row, "invariance"),
-                with_interval(row, "gap", 3),
-                with_interval(row, "accuracy"),
-                *[wording.criterion(row)] * len(tested),
-            ]
-            for row in summary.to_dict("records")
-        ],
-    )
     method = [wording.measures_method(design), *_handling(design, results.table("recorded"), rows)]
+    grid = _grid(design, summary, results.table("region_bootstrap"))
     return Section("Recorded regions", _finding(rows), " ".join(method), [plot], grid)
 
 
-def _finding(rows: list[Row]) -> str:
+def _grid(design: Design, summary: pd.DataFrame, bootstrap: pd.DataFrame) -> Grid:
+    rows = summary.to_dict("records")
+    columns = {
+        "Source": [row["source"] for row in rows],
+        "Invariance": [with_interval(row, "invariance") for row in rows],
+    }
+    if len(bootstrap):
+        pooled = bootstrap[(bootstrap["measure"] == "invariance") & bootstrap["level"].isna()]
+        cells = {row["region"]: with_interval(row, "estimate") for row in pooled.to_dict("records")}
+        columns["Over subjects too"] = [cells.get(row["source"], value(None)) for row in rows]
+    columns["Gap"] = [with_interval(row, "gap", 3) for row in rows]
+    columns[f"Accuracy (chance 1/{design.shape[1]})"] = [
+        with_interval(row, "accuracy") for row in rows
+    ]
+    if design.test_level:
+        columns[f"Criterion at {design.test_level}"] = list(map(wording.criterion, rows))
+    return Grid(list(columns), list(zip(*columns.values(), strict=True)))
+
+
+def _finding(rows: Sequence[Row]) -> str:
     defined = sorted(
         (row for row in rows if pd.notna(row["invariance"])), key=lambda row: -row["invariance"]
     )
@@ -82,15 +88,15 @@ def _finding(rows: list[Row]) -> str:
     return f"Invariance is {', and '.join(parts)}."
 
 
-def _handling(design: Design, recorded: pd.DataFrame, rows: list[Row]) -> Iterator[str]:
+def _handling(design: Design, recorded: pd.DataFrame, rows: Sequence[Row]) -> Iterator[str]:
     yield from (text for way, text in _COMPARED.items() if (recorded["compared"] == way).any())
     if (threshold := design.spec.min_reliability) is None:
         yield "No channels were selected by reliability."
     elif total := recorded["n_channels"].astype(float).sum():
         yield (
             f"Channels with a split-half reliability above {threshold:g} "
-            f"({recorded['n_selected'].astype(float).sum() / total:.0%} of them) were chosen on half "
-            "of the runs or repeats and measured on the other half, both ways round."
+            f"({recorded['n_selected'].astype(float).sum() / total:.0%} of them) were chosen on "
+            "half of the runs or repeats and measured on the other half, both ways round."
         )
     if recorded["simulated"].any():
         yield "Regions marked as simulated are made-up data, and say nothing about any brain."
@@ -104,23 +110,23 @@ def _contrasts(contrasts: pd.DataFrame, design: Design) -> Section:
     found = [row for row in tested if row["p_holm"] < 0.05]
     made_up = " (simulated data among them)" * bool(contrasts["simulated"].any())
     if not tested:
-        finding = f"No difference in invariance between regions{made_up} could be tested: {rows[0]['note']}."
-    elif 0 < len(found) <= _MAX_NAMED:
+        finding = f"No difference between regions{made_up} could be tested: {rows[0]['note']}."
+    elif 0 < len(found) <= _MAX_NAMED // 2:
         ordered = [
             (row["region"], row["minus_region"])[:: 1 if row["difference"] > 0 else -1]
             for row in found
         ]
         higher = listed([f"in {first} than in {second}" for first, second in ordered])
-        finding = f"Invariance is higher {higher} (p < 0.05 after Holm's correction for {counted(len(tested), 'test')})."
+        finding = f"Invariance is higher {higher}, at p < 0.05 after Holm's correction."
     else:
         finding = (
-            f"Invariance differs in {len(found)} of {counted(len(tested), 'pair')} of regions{made_up}, "
-            "at p < 0.05 after Holm's correction."
+            f"Invariance differs in {len(found)} of {counted(len(tested), 'pair')} of "
+            f"regions{made_up}, at p < 0.05 after Holm's correction."
         )
     method = (
         f"Each difference is tested against its standard error over {design.spec.bootstraps:,} "
-        "bootstrap draws, which both regions share. A test that resamples only identities holds for "
-        "the recorded subject alone."
+        "bootstrap draws, which both regions share. A test that resamples only identities holds "
+        "for the recorded subject alone."
         + f" The first {_MAX_CONTRASTS} pairs are listed; the table `contrasts` has all."
         * (len(rows) > _MAX_CONTRASTS)
     )

@@ -53,7 +53,8 @@ def _survey_section(
         if gain["n_models"] > 1:
             finding += (
                 f" With {gain['training']} weights it is higher than with random ones in "
-                f"{gain['n_higher']} of {gain['n_models']} architectures (sign test, p {p_value(gain['p'])})."
+                f"{gain['n_higher']} of {gain['n_models']} architectures (sign test, p "
+                f"{p_value(gain['p'])})."
             )
     cells = []
     for training in trainings:
@@ -63,7 +64,7 @@ def _survey_section(
             cells[-1] += [with_interval(rows[training, measure], "mean"), value(never)]
     header = ["Training", "Final invariance"]
     for label in list(labels.values())[1:]:
-        header += [label.replace("\n", " "), "Share never"]
+        header += [label.replace("\n", " "), "Share without one"]
     plots = [
         Plot(
             "invariance-by-training",
@@ -73,8 +74,8 @@ def _survey_section(
         Plot(
             "survey",
             survey_figure(models, labels),
-            "A dot for each model, and at the top their mean with its 95% t interval. A model whose "
-            "outcome is never has no depth, and so no dot.",
+            "A dot for each model, and at the top their mean with its 95% t interval. A model "
+            "whose outcome is never has no depth, and so no dot.",
         ),
     ]
     method = (

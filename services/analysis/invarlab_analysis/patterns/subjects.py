@@ -118,7 +118,7 @@ class _Trials:
         self.has_runs = bool(self.runs.any())
         self.values = normalised(part.values, design.spec.normalise)
         # Unnumbered repeats get an order that is arbitrary, but not that of the file's rows.
-        checksums = [zlib.crc32(row.tobytes()) for row in part.values]
+        checksums = np.array([zlib.crc32(row.tobytes()) for row in part.values])
         self.order = np.lexsort((checksums, natural_ranks(part.labels["repeat"]), self.conditions))
 
     def compare(self, rows: Indices, channels: Indices) -> Comparisons:

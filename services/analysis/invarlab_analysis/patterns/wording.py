@@ -22,7 +22,7 @@ def value(cell: float | None, digits: int = 2) -> str:
 
 def with_interval(row: Row, name: str, digits: int = 2) -> str:
     low, high = row[f"{name}_low"], row[f"{name}_high"]
-    interval = "" if pd.isna(low) else f" ({value(low, digits)} to {value(high, digits)})"
+    interval: str = "" if pd.isna(low) else f" ({value(low, digits)} to {value(high, digits)})"
     return value(row[name], digits) + interval
 
 
@@ -72,6 +72,10 @@ def outcomes(rows: pd.DataFrame) -> str:
             "without a result": group["outcome"].isna().sum(),
         }
         listing = ", ".join(f"{count} {text}" for text, count in counts.items() if count)
+        unsure = (group["layer"].notna() & (group["share_never"].astype(float) > 0.025)).sum()
+        listing += (
+            f", and never is within the interval of {unsure} that have a layer" if unsure else ""
+        )
         parts.append(f"of {counted(len(group), f'{training} network')}, {listing}")
     return "; ".join(parts)
 
@@ -86,13 +90,13 @@ def measures_method(design: Design) -> str:
     )
     return (
         f"Within is Pearson's r between an identity at the reference level ({reference}) and at "
-        f"another level. Across is the mean r between the identity {start} and the other identities "
-        "at that level. Invariance is (within – across) / (self – across) over the levels other "
-        f"than {reference}: 0 if a change of level matters as much as one of identity, and 1 if it "
-        f"does not matter. {_NORMALISATIONS[design.spec.normalise]}. Brackets hold 95% intervals "
-        f"over the {len(design.identities)} identities. The published criterion, that the within "
-        f"interval lies above the across interval, is judged {tested}; it depends on the number of "
-        "identities as much as on invariance."
+        f"another level. Across is the mean r between the identity {start} and the other "
+        "identities at that level. Invariance is (within – across) / (self – across) over the "
+        f"levels other than {reference}: 0 if a change of level matters as much as one of "
+        f"identity, and 1 if it does not matter. {_NORMALISATIONS[design.spec.normalise]}. "
+        f"Brackets hold 95% intervals over the {len(design.identities)} identities. The published "
+        f"criterion, that the within interval lies above the across interval, is judged {tested}; "
+        "it depends on the number of identities as much as on invariance."
     )
 
 

@@ -17,7 +17,9 @@ def normalised(values: Floats, how: Normalisation) -> Floats:
         return values
     if how == "center":
         return np.asarray(values - values.mean(axis=0, dtype=np.float64))
-    return np.nan_to_num(unit_deviations(values, axis=0), copy=False) * len(values) ** 0.5
+    scores = np.nan_to_num(unit_deviations(values, axis=0), copy=False)
+    scores *= np.sqrt(len(values))
+    return scores
 
 
 def unit_deviations(values: Floats, axis: int) -> Floats:

@@ -37,7 +37,7 @@ class Comparisons:
         """`from_reference[t, s, u]` runs from (s, 0) to (u, t); by default it is `pairs` too."""
         within = from_reference.diagonal(axis1=1, axis2=2).copy()
         nearest = from_reference <= np.fmin.reduce(from_reference, 1, keepdims=True) * (1 + _TIED)
-        credit = ratio(nearest.diagonal(axis1=1, axis2=2), nearest.sum(axis=1))
+        credit = nearest.diagonal(axis1=1, axis2=2) / np.maximum(nearest.sum(axis=1), 1)
         named = np.where(np.isnan(within), np.nan, credit)
         named[0], within[0] = np.nan, np.where(np.isnan(within[0]), np.nan, own[0])
         pairs = from_reference if pairs is None else pairs
@@ -133,7 +133,7 @@ def split_half_self(reference: Sequence[Products], repeats: Indices, seed: int) 
     r is the geometric mean of their reliabilities, which Spearman and Brown's formula gives.
     """
     halves = np.array([_between_halves(each, seed) for each in reference])
-    at_level = spearman_brown(halves, ratio(1.0 * repeats, 1.0 * (repeats[0] // 2)))
+    at_level = spearman_brown(halves, repeats / np.maximum(repeats[0] // 2, 1))
     first = at_level[0]
     lost = first + at_level - first * at_level
     root = np.sqrt(np.abs(1 - lost))

@@ -72,7 +72,7 @@ class Drawn:
         return ratio(total, weight)
 
     def gap(self) -> Floats:
-        """(..., T, samples) of within - across in r. The reference's place holds all the others'."""
+        """(..., T, samples) of within - across in r. The reference's place pools the others."""
         across, within, weight = map(_pooled_first, self._sums(self.across, self.within))
         return ratio(across - within, weight)
 

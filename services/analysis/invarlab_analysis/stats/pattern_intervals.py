@@ -85,8 +85,8 @@ def holm(p: Floats) -> Floats:
 
 
 def likeness_ceiling(profiles: Sequence[Floats]) -> tuple[float, float]:
-    """The mean r between subjects' (values, S) profiles, and the r that the true profile is expected
-    to have with their mean: the root of its reliability. Likeness is to that mean too."""
+    """The mean r between subjects' (values, S) profiles, and the r that the true profile would
+    have with their mean: the root of its reliability. Likeness is to that mean too."""
     if len(profiles) < 2:
         return np.nan, np.nan
     stack = np.array(profiles)
@@ -98,7 +98,7 @@ def likeness_ceiling(profiles: Sequence[Floats]) -> tuple[float, float]:
 
 @dataclass(frozen=True, eq=False)
 class Summary:
-    """All (..., T). In `gap`, `invariance` and `accuracy` the reference's place pools the others."""
+    """All (..., T). In gap, invariance and accuracy, the reference's place pools the others."""
 
     n: Floats
     within: Interval
@@ -123,8 +123,9 @@ class Summary:
         near, far = t_interval(within), t_interval(across)
         clearance = far.low - near.high - ROUNDING * far.value
         span = jackknife_interval(jackknifed.span(), n_pooled)
-        noisy = (own > 0).any(axis=(-2, -1))[..., None]
-        lost = (span.value <= 0) | (noisy & (span.low <= 0))
+        noisy = (own > 0).any(axis=(-2, -1), keepdims=True)[..., 0]
+        gap = jackknife_interval(jackknifed.gap(), n_pooled)
+        lost = (span.value <= ROUNDING * np.abs(gap.value)) | (noisy & (span.low <= 0))
         pooled = mean_of_defined(named[..., 1:, :].swapaxes(-1, -2))
         return cls(
             n,
@@ -132,7 +133,7 @@ class Summary:
             far.similarity(),
             1 - mean_of_defined(own),
             np.where(np.isnan(clearance), np.nan, clearance > 0),
-            jackknife_interval(jackknifed.gap(), n_pooled),
+            gap,
             jackknife_interval(jackknifed.invariance(), n_pooled).where(~lost),
             t_interval(_with_pooled(pooled, named)).clipped(0, 1),
             lost,

@@ -62,7 +62,7 @@ def curves_figure(
         axes.plot(
             x, column(rows, "self"), "--", color=GREY, lw=0.9, label="Self (ceiling)", zorder=1
         )
-        axes.set_xticks(axis.places[ticks], names, rotation=90 * crowded)
+        axes.set_xticks(axis.places[ticks], names, rotation=90 * crowded, size=7 - (columns > 4))
         axes.margins(x=0.08)
         if rows["layer"].isna().all():
             # Regions share a scale. Layers cannot, since theirs differ by orders of magnitude.
@@ -77,4 +77,8 @@ def curves_figure(
 
 
 def _as_distance(r: float, _: float) -> str:
-    return "1" if abs(1 - r) < 1e-15 else f"1{r - 1:+.2g}".replace("e-0", "e-")
+    return (
+        "1"
+        if abs(1 - r) < 1e-15
+        else f"1 {'–' if r < 1 else '+'} {abs(1 - r):.2g}".replace("e-0", "e-")
+    )

@@ -133,7 +133,7 @@ def _likeness(axes: Axes, course: Course, regions: Sequence[str], name: str) -> 
     for place, region in enumerate(regions):
         rows, label = course.likeness[region], " " + shortened(region, 24)
         with_band(axes, column(rows, "layer_index"), rows, name, label=label, **_region_look(place))
-    if course.crossover and name == "smoothed":
+    if course.crossover and course.crossover["outcome"] == "from_layer" and name == "smoothed":
         _mark(axes, course.crossover, "Crossover", "-.")
     return _layer_axis(axes, course)
 

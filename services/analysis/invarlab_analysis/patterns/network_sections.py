@@ -141,7 +141,7 @@ def likeness_section(design: Design, courses: Courses, results: Results) -> Sect
         "reference level. It ignores the size of the gap, so read it beside the invariance. The "
         "ceiling is estimated from the agreement between subjects. Trajectories are penalised "
         f"splines of up to {design.spec.basis_functions} basis functions, refitted on draws of "
-        "identities and subjects."
+        "identities."
     )
     if recorded["simulated"].any():
         method += " Likeness to a simulated region says nothing about any brain."

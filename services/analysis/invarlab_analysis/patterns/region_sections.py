@@ -111,7 +111,14 @@ def _contrasts(contrasts: pd.DataFrame, design: Design) -> Section:
     made_up = " (simulated data among them)" * bool(contrasts["simulated"].any())
     if not tested:
         finding = f"No difference between regions{made_up} could be tested: {rows[0]['note']}."
-    elif 0 < len(found) <= _MAX_NAMED // 2:
+    elif not found:
+        largest = max(tested, key=lambda row: abs(row["difference"]))
+        finding = (
+            "No difference in invariance between regions reaches p < 0.05 after Holm's correction. "
+            f"The largest, {largest['region']} – {largest['minus_region']}, is "
+            f"{with_interval(largest, 'difference')}."
+        )
+    elif len(found) <= _MAX_NAMED // 2:
         ordered = [
             (row["region"], row["minus_region"])[:: 1 if row["difference"] > 0 else -1]
             for row in found

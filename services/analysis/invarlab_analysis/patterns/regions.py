@@ -59,9 +59,12 @@ def measure_regions(
         summary = _add_region(tables, design, sources, subjects)
         rows = [people.index(str(each.name)) for each in subjects] if len(subjects) > 1 else []
         weights = subject_counts[rows] if rows else np.ones_like(counts[:1])
-        drawn = Drawn.of_subjects([each.comparisons for each in subjects], counts, weights)
+        comparisons = [each.comparisons for each in subjects]
         if design.spec.models:
-            profiles.append(drawn.profiles(design.first_likeness_level))
+            # A mean over drawn subjects is noisier than the real one, and would lower likeness.
+            average = Drawn.of_subjects(comparisons, counts, np.ones((len(subjects), 1)))
+            profiles.append(average.profiles(design.first_likeness_level))
+        drawn = Drawn.of_subjects(comparisons, counts, weights)
         resampled = {"subjects": _n_measured(subjects)} if _n_measured(subjects) > 1 else {}
         if design.shape[1] >= MIN_RESAMPLED:
             resampled["identities"] = design.shape[1]

@@ -123,7 +123,7 @@ class Summary:
         near, far = t_interval(within), t_interval(across)
         clearance = far.low - near.high - ROUNDING * far.value
         span = jackknife_interval(jackknifed.span(), n_pooled)
-        noisy = (own > 0).any(axis=(-2, -1), keepdims=True)[..., 0]
+        noisy = np.expand_dims((own > 0).any(axis=(-2, -1)), -1)
         gap = jackknife_interval(jackknifed.gap(), n_pooled)
         lost = (span.value <= ROUNDING * np.abs(gap.value)) | (noisy & (span.low <= 0))
         pooled = mean_of_defined(named[..., 1:, :].swapaxes(-1, -2))

@@ -61,6 +61,24 @@ def serve(
         serve_forever(port)
 
 
+def _operate(context: typer.Context) -> None:
+    with _reporting_errors():
+        from invarlab.admin import operate
+
+        operate([str(context.info_name), *context.args])
+
+
+# The gateway's image has these too, and no typer, so their arguments are parsed in the core.
+for _name, _help in {
+    "keys": "Make, list and revoke API keys, each of which belongs to a project.",
+    "backup": "Copy everything but the cache to a folder, while the services run.",
+    "restore": "Fill a new installation from a backup.",
+    "collect": "Delete now what nothing uses, as the workers do.",
+}.items():
+    _unparsed = {"allow_extra_args": True, "ignore_unknown_options": True}
+    app.command(_name, help=_help, context_settings=_unparsed, add_help_option=False)(_operate)
+
+
 @data.command()
 def fetch(
     name: Annotated[str, typer.Argument(help="modelnet10")],

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from invarlab.client import Client
 from invarlab.errors import InvarlabError
 from invarlab.stack.attach import embedded_stack
-from invarlab.stack.home import Home, chosen_key
+from invarlab.stack.home import Home, chosen_key, stack_key
 
 
 @contextmanager
@@ -23,8 +23,9 @@ def connect() -> Iterator[Client]:
         with Client(url, key) as client:
             yield client
     else:
+        key_of_project = "" if stack_key() else key
         with (
             embedded_stack(Home.from_environment()) as address,
-            Client(address.url, address.api_key) as client,
+            Client(address.url, key_of_project or address.api_key) as client,
         ):
             yield client

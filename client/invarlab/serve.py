@@ -5,11 +5,11 @@ from contextlib import suppress
 
 from invarlab.errors import InvarlabError
 from invarlab.stack.attach import embedded_stack, published_address
-from invarlab.stack.home import Home, chosen_key
+from invarlab.stack.home import Home, stack_key
 
 
 def serve_forever(port: int) -> None:
-    home, key = Home.from_environment(), chosen_key()
+    home, key = Home.from_environment(), stack_key()
     with suppress(KeyboardInterrupt), embedded_stack(home, port) as address:
         other_port = port and not address.url.endswith(f":{port}")
         if other_port or key not in ("", address.api_key):

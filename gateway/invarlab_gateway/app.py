@@ -9,19 +9,21 @@ from invarlab_core.jobs.queue import celery_app
 from invarlab_core.settings import Settings
 from invarlab_gateway import health, nouns, problems
 from invarlab_gateway.context import Installation, authenticate, bearer
+from invarlab_gateway.metrics import Accounting, Metrics
 
 
 def create_app(settings: Settings) -> FastAPI:
-    if not settings.api_key.get_secret_value():
-        raise SystemExit("The gateway needs a key: set INVARLAB_API_KEY.")
     app = FastAPI(
         title="invarlab",
         summary="Does a network keep an object's identity when the object turns?",
         version=version("invarlab"),
         redoc_url=None,
     )
-    database = Database(settings.database_url)
-    app.state.installation = Installation(settings, database, celery_app(settings))
+    database = Database(settings.database_url, settings.lease_seconds)
+    installation = app.state.installation = Installation(settings, database, celery_app(settings))
+    app.state.readiness = health.watch_dependencies(installation)
+    app.state.metrics = Metrics(installation, app.version)
+    app.add_middleware(Accounting, metrics=app.state.metrics)
     problems.answer_with_problems(app)
     app.include_router(health.router)
     for router in nouns.ROUTERS:

@@ -1,14 +1,37 @@
 """Probes and metrics. They need no key, and say nothing of any project."""
 
-from fastapi import APIRouter, Request, Response
-from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, generate_latest
+from functools import partial
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query, Request, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from sqlalchemy import func, select
 
-from invarlab_core.db.schema import UNFINISHED, CacheEntry, Project, Step
+from invarlab_core.db.schema import Project
+from invarlab_core.errors import UnavailableError
+from invarlab_core.jobs.queue import job_checks
+from invarlab_core.monitor import Readiness
+from invarlab_core.settings import Settings
 from invarlab_gateway.context import Installation
 from invarlab_proto.rpc import calling
 
+Dependency = Literal["database", "store", "broker", "renderer", "features"]
+
 router = APIRouter(tags=["health"])
+
+
+def watch_dependencies(installation: Installation) -> Readiness:
+    settings = installation.settings
+    services = {"renderer": settings.renderer_address, "features": settings.features_address}
+    return Readiness(
+        job_checks(installation.database, installation.queue, settings)
+        | {name: partial(_reach, name, address, settings) for name, address in services.items()}
+    )
+
+
+def _reach(service: str, address: str, settings: Settings) -> None:
+    with calling(f"{service} service", address, settings, wait_seconds=0):
+        pass
 
 
 @router.get("/healthz")
@@ -17,29 +40,22 @@ async def is_alive() -> dict[str, str]:
 
 
 @router.get("/readyz")
-def is_ready(request: Request) -> dict[str, str]:
-    """503 unless the database, the renderer and the feature service all answer."""
-    installation: Installation = request.app.state.installation
-    settings = installation.settings
-    with installation.database.read() as session:
-        session.execute(select(Project).limit(1))
-    with (
-        calling("renderer", settings.renderer_address, settings, wait_seconds=1),
-        calling("feature service", settings.features_address, settings, wait_seconds=1),
-    ):
-        return {"status": "ready"}
+async def is_ready(
+    request: Request, exclude: Annotated[tuple[Dependency, ...], Query()] = ()
+) -> dict[str, str]:
+    """503 unless every dependency answers, apart from those that are excluded."""
+    readiness: Readiness = request.app.state.readiness
+    if missing := [name for name in readiness.missing() if name not in exclude]:
+        raise UnavailableError(f"Waiting for: {', '.join(missing)}.")
+    return {"status": "ready"}
 
 
 @router.get("/metrics", response_class=Response)
 def get_metrics(request: Request) -> Response:
+    """Only the version once there are several projects, since load shows what the others do."""
     installation: Installation = request.app.state.installation
-    registry = CollectorRegistry()
-    steps = Gauge("invarlab_steps", "Unfinished steps", ["state"], registry=registry)
-    cache = Gauge("invarlab_cache_bytes", "Cached stimuli and responses", registry=registry)
     with installation.database.read() as session:
-        for state in UNFINISHED:
-            steps.labels(state).set(
-                session.scalar(select(func.count()).where(Step.state == state)) or 0
-            )
-        cache.set(session.scalar(select(func.sum(CacheEntry.size))) or 0)
-    return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
+        is_shared = session.execute(select(func.count(Project.id))).scalar_one() > 1
+    registry = request.app.state.metrics.registry
+    shown = registry.restricted_registry(["invarlab_build_info"]) if is_shared else registry
+    return Response(generate_latest(shown), media_type=CONTENT_TYPE_LATEST)

@@ -1,5 +1,6 @@
 """Every error as an RFC 9457 problem document."""
 
+import logging
 from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
@@ -8,15 +9,17 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
-from sqlalchemy import exc
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from invarlab_core.errors import InputError
+from invarlab_core.errors import InputError, UnavailableError
+from invarlab_core.logs import with_cause
 from invarlab_core.specs.documents import describe_errors, field_errors
-from invarlab_proto.rpc import ServiceUnavailableError
+from invarlab_proto.rpc import CallFailedError
 
 MEDIA_TYPE = "application/problem+json"
+
+log = logging.getLogger(__name__)
 
 
 class Problem(BaseModel):
@@ -64,18 +67,16 @@ def answer_with_problems(app: FastAPI) -> None:
         errors = [{"field": error.field, "detail": str(error)}] if error.field else []
         return _problem(422, describe_errors(errors) or str(error), errors)
 
-    @app.exception_handler(ServiceUnavailableError)
-    def service_down(_: Request, error: ServiceUnavailableError) -> JSONResponse:
+    @app.exception_handler(UnavailableError)
+    @app.exception_handler(CallFailedError)
+    async def away(_: Request, error: Exception) -> JSONResponse:
+        if error.__cause__:
+            log.warning("%s", with_cause(error))
         return _problem(503, str(error), headers={"Retry-After": "5"})
 
     @app.exception_handler(ClientDisconnect)
     def abandoned(_: Request, _error: ClientDisconnect) -> JSONResponse:
         return _problem(400, "The body ended early.")
-
-    @app.exception_handler(exc.OperationalError)
-    @app.exception_handler(exc.TimeoutError)
-    def database_down(_: Request, _error: Exception) -> JSONResponse:
-        return _problem(503, "The database is unavailable.", headers={"Retry-After": "5"})
 
     @app.exception_handler(Exception)
     def unexpected(_: Request, _error: Exception) -> JSONResponse:

@@ -1,22 +1,30 @@
 """What every gRPC server and caller here needs: a token, health, errors and a clean stop."""
 
 import hmac
+import json
 import logging
 import signal
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import grpc
-from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_health.v1 import health, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from invarlab_core.errors import InputError
+from invarlab_core import logs
+from invarlab_core.errors import InputError, UnavailableError
+from invarlab_core.monitor import Readiness, start_monitor
 from invarlab_core.settings import Settings
+from invarlab_core.startup import begin_service
+from invarlab_core.store import check_store
+from invarlab_proto.calls import AWAY, Calls, Health, subject_metadata
+from invarlab_proto.replicas import least_busy
 
 CHUNK_BYTES = 1 << 20
-DRAIN_SECONDS = 20
 
 _OPTIONS = [
     ("grpc.max_receive_message_length", 64 << 20),
@@ -25,39 +33,55 @@ _OPTIONS = [
     ("grpc.so_reuseport", 0),
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 200),
-    # Streams last minutes and have no deadline: pings find a peer that has gone silent.
+    # Streams may last hours: pings find a peer that has gone silent long before the deadline.
     ("grpc.keepalive_time_ms", 60_000),
     ("grpc.http2.max_pings_without_data", 0),
     ("grpc.http2.min_ping_interval_without_data_ms", 30_000),
 ]
+# Every call is safe to repeat. gRPC does so until an answer has begun; after that, the step does.
+_RETRIES = {
+    "maxAttempts": 3,
+    "initialBackoff": "0.2s",
+    "maxBackoff": "1s",
+    "backoffMultiplier": 2,
+    "retryableStatusCodes": ["UNAVAILABLE"],
+}
 
 log = logging.getLogger(__name__)
 
 
-class ServiceUnavailableError(Exception):
-    """A service is down, or failed in a way that another try may not."""
+class ServiceUnavailableError(UnavailableError):
+    """No replica is ready, or the one that was called is draining or has lost the store."""
+
+
+class CallFailedError(Exception):
+    """The call failed, or its server died. The call itself may be the cause."""
 
 
 def serve(address: str, service: str, register: Callable[[grpc.Server], None]) -> None:
     """Serve until SIGTERM, then let running calls end."""
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
-    server = grpc.server(ThreadPoolExecutor(64), options=_OPTIONS)
+    settings = begin_service(service.split(".")[1])
+    address = settings.listen_address or address
+    readiness = Readiness({"store": partial(check_store, settings.store_url)})
+    calls = Calls(service, readiness)
+    server = grpc.server(ThreadPoolExecutor(64), options=_OPTIONS, interceptors=[calls])
     register(server)
-    readiness = health.HealthServicer()
-    health_pb2_grpc.add_HealthServicer_to_server(readiness, server)
-    readiness.set(service, health_pb2.HealthCheckResponse.SERVING)
+    health_pb2_grpc.add_HealthServicer_to_server(Health(service, readiness, calls), server)
     names = [service, health.SERVICE_NAME, reflection.SERVICE_NAME]
     reflection.enable_server_reflection(names, server)
     server.add_insecure_port(address)
 
-    def drain(*_: object) -> None:
-        readiness.enter_graceful_shutdown()
-        server.stop(DRAIN_SECONDS)
-
-    signal.signal(signal.SIGTERM, drain)
+    told_to_stop = threading.Event()
+    signal.signal(signal.SIGTERM, lambda *_: told_to_stop.set())
     server.start()
+    start_monitor(settings.monitor_address, readiness)
     log.info("Serving on %s", address)
-    server.wait_for_termination()
+    # In turns, since only this thread runs the handler, whichever thread the signal woke.
+    while not told_to_stop.wait(0.5):
+        pass
+    log.info("Draining")
+    calls.drain(settings.drain_seconds)
+    server.stop(1).wait()
 
 
 @contextmanager
@@ -72,28 +96,38 @@ def answering(context: grpc.ServicerContext, settings: Settings) -> Iterator[Non
         context.set_trailing_metadata((("field-bin", (error.field or "").encode()),))
         # Details are percent-encoded into a header, which a peer may refuse beyond 8 KiB.
         context.abort(grpc.StatusCode.INVALID_ARGUMENT, _shortened(str(error)))
+    except UnavailableError as error:
+        log.warning("%s", logs.with_cause(error))
+        context.abort(AWAY, str(error))
 
 
-def channel(address: str) -> grpc.Channel:
-    return grpc.insecure_channel(address, options=_OPTIONS)
+def channel(address: str, call_seconds: int = 60) -> grpc.Channel:
+    """A call's own timeout may shorten the deadline, but not lengthen it."""
+    every_method = {"name": [{}], "timeout": f"{call_seconds}s", "retryPolicy": _RETRIES}
+    config = ("grpc.service_config", json.dumps({"methodConfig": [every_method]}))
+    return grpc.insecure_channel(address, options=[*_OPTIONS, config])
 
 
 @contextmanager
 def calling(
     service: str, address: str, settings: Settings, wait_seconds: float = 60
 ) -> Iterator[tuple[grpc.Channel, dict[str, Any]]]:
-    """A connected channel and the arguments for its calls. Leaving cancels open streams."""
-    with channel(address) as connection:
+    """A channel to one replica, and the arguments for its calls. Leaving cancels open streams."""
+    connect = partial(channel, call_seconds=settings.call_seconds)
+    connection = least_busy(address, connect, min(wait_seconds, settings.outage_seconds))
+    if connection is None:
+        raise ServiceUnavailableError(f"The {service} is not ready.")
+    metadata = (("authorization", _bearer(settings)), subject_metadata())
+    with connection:
         try:
-            probe: Any = health_pb2_grpc.HealthStub(connection)
-            probe.Check(health_pb2.HealthCheckRequest(), wait_for_ready=True, timeout=wait_seconds)
-            yield connection, {"metadata": (("authorization", _bearer(settings)),)}
+            yield connection, {"metadata": metadata}
         except grpc.RpcError as error:
             if error.code() == grpc.StatusCode.INVALID_ARGUMENT:
                 trailers: Any = error.trailing_metadata()
                 field = dict(trailers).get("field-bin", b"").decode()
                 raise InputError(error.details() or "", field or None) from error
-            raise ServiceUnavailableError(f"The {service} failed: {error.details()}") from error
+            kind = ServiceUnavailableError if error.code() == AWAY else CallFailedError
+            raise kind(f"The {service} failed: {error.details()}") from error
 
 
 def _bearer(settings: Settings) -> str:

@@ -12,7 +12,7 @@ from invarlab_core.db.database import Database, now
 from invarlab_core.db.schema import Base, Job, JobState, Project, Step
 from invarlab_core.jobs import leases
 from invarlab_core.jobs.graph import StepPlan, add_steps, end_job, step_with_key
-from invarlab_core.jobs.reconciler import reconcile
+from invarlab_core.jobs.reconciler import offer_slots, reconcile
 from invarlab_core.results import Table, columns_of, rows_of, save_table, table_parts
 from invarlab_core.settings import Settings
 from invarlab_core.store import Store
@@ -33,8 +33,9 @@ class Lab:
             session.add(job)
             add_steps(session, job, plans)
 
-    def reconcile(self, **settings):
+    def reconcile(self, slots=3, **settings):
         with self.database.write() as session:
+            offer_slots(session, "worker", slots)
             return [session.get(Step, id).key for id in reconcile(session, Settings(**settings))]
 
     def claim(self, key, lease_seconds=60):
@@ -152,10 +153,10 @@ def test_a_shared_step_lives_until_both_jobs_let_go(lab):
 
 def test_a_late_small_job_goes_before_the_rest_of_a_long_one(lab):
     lab.submit("long", *(f"long{n}" for n in range(20)))
-    assert lab.reconcile() == ["long0", "long1"]
+    assert lab.reconcile(slots=2) == ["long0", "long1"]
     lab.submit("small", "small")
-    lab.claim("long0")
-    assert lab.reconcile() == ["small"]
+    lab.succeed(lab.claim("long0"))
+    assert lab.reconcile(slots=2) == ["small"]
 
 
 def test_a_job_keeps_to_its_share_of_the_workers(lab):

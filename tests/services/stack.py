@@ -31,8 +31,9 @@ def seeds(*numbers):
 
 
 def clean_environment(**settings):
+    settings = {"offline": 1} | settings
     ours = {f"INVARLAB_{name.upper()}": str(value) for name, value in settings.items()}
-    return {k: v for k, v in os.environ.items() if not k.startswith("INVARLAB_")} | ours
+    return {k: v for k, v in os.environ.items() if not k.startswith(("INVARLAB_", "AWS_"))} | ours
 
 
 def start(*arguments, **settings):
@@ -77,11 +78,11 @@ def rows_in(out, name):
     return list(csv.DictReader(io.StringIO(tables_in(out)[name])))
 
 
-def eventually(condition, seconds=120):
+def eventually(condition, seconds=120, pause=0.05):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, "It never happened"
-        time.sleep(0.05)
+        time.sleep(pause)
     return found
 
 

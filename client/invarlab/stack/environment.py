@@ -5,20 +5,15 @@ import secrets
 import sys
 from urllib.parse import quote
 
-from pydantic import ValidationError
-
-from invarlab.stack.home import Home, chosen_key
+from invarlab.stack.home import Home, stack_key
 from invarlab.stack.processes import free_ports
-from invarlab_core.settings import Settings
+from invarlab_core.startup import read_settings
 
 
 def embedded_environment(home: Home, port: int) -> dict[str, str]:
+    settings = read_settings()
     try:
-        settings = Settings()
         gateway, renderer, features = free_ports([port, 0, 0])
-    except ValidationError as error:
-        first = error.errors()[0]
-        sys.exit(f"INVARLAB_{str(first['loc'][0]).upper()}: {first['msg']}")
     except OSError as error:
         sys.exit(f"Port {port} cannot be used: {error.strerror}")
     steps = min(max(settings.threads // 2, 2), 6)
@@ -29,14 +24,16 @@ def embedded_environment(home: Home, port: int) -> dict[str, str]:
         "worker_slots": steps + 1,
     }
     own = {
-        "database_url": f"sqlite:///{quote(str(home.database))}",
+        "database_url": home.database_url,
         "broker_url": f"sqla+sqlite:///{quote(str(home.runtime / 'broker.db'))}",
-        "store_url": (home.path / "store").as_uri(),
-        "api_key": chosen_key() or home.api_key(),
-        "service_token": secrets.token_urlsafe(32),
+        "store_url": home.store_url,
+        "api_key": stack_key() or home.api_key(),
+        "service_token": secrets.token_hex(32),
         "gateway_address": f"127.0.0.1:{gateway}",
         "renderer_address": f"127.0.0.1:{renderer}",
         "features_address": f"127.0.0.1:{features}",
+        "listen_address": "",
+        "monitor_address": "",
     } | {name: value for name, value in defaults.items() if name not in settings.model_fields_set}
     # Celery lets its own variables overrule the broker that it is given.
     inherited = {

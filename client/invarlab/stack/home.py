@@ -10,8 +10,10 @@ import secrets
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Self
+from urllib.parse import quote
 
 from invarlab.errors import InvarlabError
+from invarlab_core.settings import KEY_PREFIX
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,14 @@ class Home:
         return self.path / "invarlab.db"
 
     @property
+    def database_url(self) -> str:
+        return f"sqlite:///{quote(str(self.database))}"
+
+    @property
+    def store_url(self) -> str:
+        return (self.path / "store").as_uri()
+
+    @property
     def key_file(self) -> Path:
         return self.path / "api_key"
 
@@ -58,7 +68,7 @@ class Home:
 
     def api_key(self) -> str:
         if not self.key_file.exists():
-            write_private(self.key_file, secrets.token_urlsafe(32) + "\n")
+            write_private(self.key_file, secrets.token_hex(32) + "\n")
         return self.key_file.read_text().strip()
 
 
@@ -68,6 +78,12 @@ def chosen_key() -> str:
     if not (key.isascii() and key.isprintable()):
         raise InvarlabError("INVARLAB_API_KEY must be plain ASCII; are there curly quotes in it?")
     return key
+
+
+def stack_key() -> str:
+    """The chosen key, unless it is one that `invarlab keys create` made for a project."""
+    key = chosen_key()
+    return "" if key.startswith(KEY_PREFIX) else key
 
 
 def write_private(path: Path, text: str) -> None:

@@ -8,7 +8,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -21,16 +21,20 @@ from invarlab.stack.home import Home, try_lock
 from invarlab.stack.processes import start_service, stop_service
 
 POLL_SECONDS = 0.05
-MAX_RESTARTS = 5
+# Within so many seconds, so that a stack that is up for months does not run out of them.
+MAX_RESTARTS, RESTART_SECONDS = 5, 600
+LOG_BYTES = 50 << 20
 
 
 def supervise(home: Home, port: int, owner_lock: int) -> None:
     services: dict[str, subprocess.Popen[bytes]] = {}
-    restarts = Counter[str]()
+    restarts = defaultdict[str, list[float]](list)
 
     def start(name: str) -> None:
+        if (log := home.log(name)).exists() and log.stat().st_size > LOG_BYTES:
+            log.replace(log.with_suffix(".old"))
         # Each service holds the lock too, so no second stack starts while one of them lives.
-        services[name] = start_service(name, environment, home.log(name), [owner_lock])
+        services[name] = start_service(name, environment, log, [owner_lock])
 
     def stop_all() -> None:
         home.address_file.unlink(missing_ok=True)
@@ -54,8 +58,9 @@ def supervise(home: Home, port: int, owner_lock: int) -> None:
         while not try_lock(users, fcntl.LOCK_EX):
             for name, process in services.items():
                 if process.poll() is not None:
-                    restarts[name] += 1
-                    if not ready or restarts[name] > MAX_RESTARTS:
+                    restarts[name].append(stopped := time.monotonic())
+                    lately = sum(stopped - each < RESTART_SECONDS for each in restarts[name])
+                    if not ready or lately > MAX_RESTARTS:
                         sys.exit(f"The {name} service stopped: {home.last_words(name)}")
                     stop_service(process)
                     start(name)
@@ -79,7 +84,7 @@ def _prepare_databases(environment: dict[str, str]) -> None:
     database.migrate()
     with database.write() as session:
         release_all(session)
-    database.engine.dispose()
+    database.close()
     # Otherwise the gateway and the worker would race to create the broker's tables.
     with Connection(environment["INVARLAB_BROKER_URL"]) as broker:
         broker.SimpleQueue("celery").close()

@@ -6,40 +6,72 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
-from sqlalchemy import create_engine, event, make_url, text
+from sqlalchemy import create_engine, event, exc, make_url, text
 from sqlalchemy.orm import Session
 
+from invarlab_core.errors import UnavailableError
+
 _ADVISORY_LOCK = 0x696E7661
+# Without these, a server that has vanished would be waited for for hours.
+_POSTGRES_TIMEOUTS = {"connect_timeout": 10, "keepalives_idle": 20, "tcp_user_timeout": 60_000}
+
+
+class DatabaseUnavailableError(UnavailableError):
+    def __init__(self) -> None:
+        super().__init__("The database is unavailable.")
 
 
 class Database:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, stall_seconds: float = 30) -> None:
+        """On PostgreSQL, a writer that is silent for `stall_seconds` loses its transaction."""
         address = make_url(url)
+        self._stall_milliseconds = round(1000 * stall_seconds)
         self._sqlite = address.get_backend_name() == "sqlite"
         self.engine = create_engine(
             address if self._sqlite else address.set(drivername="postgresql+psycopg"),
             json_serializer=partial(json.dumps, allow_nan=False, separators=(",", ":")),
             pool_pre_ping=not self._sqlite,
-            connect_args={"timeout": 60} if self._sqlite else {"connect_timeout": 10},
+            connect_args={"timeout": 60} if self._sqlite else _POSTGRES_TIMEOUTS,
         )
         if self._sqlite:
             event.listen(self.engine, "connect", _configure_sqlite)
 
     @contextmanager
     def read(self) -> Iterator[Session]:
-        with Session(self.engine) as session:
+        with _reporting_outages(), Session(self.engine) as session:
+            yield session
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Session]:
+        """Reads that all see one moment, and keep no writer waiting."""
+        with self.read() as session:
+            begin = "BEGIN" if self._sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+            session.execute(text(begin))
+            yield session
+
+    @contextmanager
+    def autocommit(self) -> Iterator[Session]:
+        """For a change that is one statement, and so need not wait for the writers' lock."""
+        with self.read() as session:
+            session.connection(execution_options={"isolation_level": "AUTOCOMMIT"})
             yield session
 
     @contextmanager
     def write(self) -> Iterator[Session]:
         """A transaction that no other writer overlaps, so that job state needs no further locks."""
-        with Session(self.engine, expire_on_commit=False) as session, session.begin():
+        with (
+            _reporting_outages(),
+            Session(self.engine, expire_on_commit=False) as session,
+            session.begin(),
+        ):
             if self._sqlite:
                 session.execute(text("BEGIN IMMEDIATE"))
             else:
                 # A frozen process must not keep the lock.
-                session.execute(text("SET LOCAL idle_in_transaction_session_timeout = '30s'"))
+                timeout = f"idle_in_transaction_session_timeout = {self._stall_milliseconds}"
+                session.execute(text(f"SET LOCAL {timeout}"))
                 session.execute(text(f"SELECT pg_advisory_xact_lock({_ADVISORY_LOCK})"))
             yield session
 
@@ -56,6 +88,13 @@ class Database:
             config.attributes["connection"] = session.connection()
             command.upgrade(config, "head")
 
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+def sqlite_url(path: Path) -> str:
+    return f"sqlite:///{quote(str(path))}"
+
 
 def now(session: Session) -> float:
     """Unix seconds on the database's clock, the only one that all workers share."""
@@ -65,6 +104,18 @@ def now(session: Session) -> float:
         else "extract(epoch FROM clock_timestamp())"
     )
     return float(session.execute(text(f"SELECT {clock}")).scalar_one())
+
+
+@contextmanager
+def _reporting_outages() -> Iterator[None]:
+    try:
+        yield
+    except (exc.OperationalError, exc.TimeoutError) as error:
+        raise DatabaseUnavailableError from error
+    except exc.DBAPIError as error:
+        if error.connection_invalidated:
+            raise DatabaseUnavailableError from error
+        raise
 
 
 def _configure_sqlite(connection: Any, _record: object) -> None:

@@ -87,6 +87,36 @@ class OfProject(Base):
     project_id: Mapped[str] = mapped_column(ForeignKey("projects.id"))
 
 
+class ApiKey(OfProject):
+    __tablename__ = "api_keys"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    sha256: Mapped[str] = mapped_column(unique=True)
+    name: Mapped[str]
+    created_at: Mapped[float]
+    revoked_at: Mapped[float | None]
+
+
+class StoredUpload(Base):
+    """The row comes before the bytes, so that they count and are collected whatever happens."""
+
+    __tablename__ = "uploads"
+
+    project_id: Mapped[str] = mapped_column(ForeignKey("projects.id"), primary_key=True)
+    id: Mapped[str] = mapped_column(primary_key=True)
+    size: Mapped[int] = mapped_column(BigInteger)
+    used_at: Mapped[float]
+
+
+class Use(OfProject):
+    """A job's spec or a step's parameters name an upload, or the files of another step."""
+
+    __tablename__ = "uses"
+
+    user_id: Mapped[str] = mapped_column(primary_key=True)
+    used_id: Mapped[str] = mapped_column(primary_key=True, index=True)
+
+
 class Job(OfProject):
     """What a user submits. Times are Unix seconds on the database's clock."""
 
@@ -108,6 +138,9 @@ class Job(OfProject):
     created_at: Mapped[float]
     served_at: Mapped[float] = mapped_column(default=0)
     finished_at: Mapped[float | None]
+    # One of its steps has outlasted a small job, whatever its estimated cost.
+    overran: Mapped[bool] = mapped_column(server_default=false())
+    deleted_at: Mapped[float | None] = mapped_column(index=True)
 
 
 class Step(OfProject):
@@ -127,6 +160,10 @@ class Step(OfProject):
     # Never reset: it tells a worker whether the step is still its own.
     attempt: Mapped[int] = mapped_column(default=0)
     failures: Mapped[int] = mapped_column(default=0)
+    # The seconds that it has lost to outages, which are not failures.
+    waited: Mapped[float] = mapped_column(server_default="0")
+    not_before: Mapped[float] = mapped_column(server_default="0")
+    worker_id: Mapped[str | None]
     sent_at: Mapped[float | None]
     lease_until: Mapped[float | None]
     started_at: Mapped[float | None]
@@ -144,7 +181,7 @@ class OfStep(OfProject):
 class StepInput(OfStep):
     __tablename__ = "step_inputs"
 
-    input_id: Mapped[str] = mapped_column(ForeignKey("steps.id"), primary_key=True)
+    input_id: Mapped[str] = mapped_column(ForeignKey("steps.id"), primary_key=True, index=True)
 
 
 class JobStep(OfStep):
@@ -194,3 +231,31 @@ class CacheHold(OfStep):
     __tablename__ = "cache_holds"
 
     prefix: Mapped[str] = mapped_column(primary_key=True, index=True)
+
+
+class Garbage(Base):
+    """A store key or prefix that is to be deleted."""
+
+    __tablename__ = "garbage"
+
+    project_id: Mapped[str] = mapped_column(ForeignKey("projects.id"), primary_key=True)
+    prefix: Mapped[str] = mapped_column(primary_key=True)
+    claimed_until: Mapped[float] = mapped_column(default=0)
+
+
+class Worker(Base):
+    __tablename__ = "workers"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    # Zero while it drains.
+    slots: Mapped[int]
+    seen_at: Mapped[float]
+
+
+class Chore(Base):
+    """When reconciling, collecting or a backup was last at work."""
+
+    __tablename__ = "chores"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    seen_at: Mapped[float]

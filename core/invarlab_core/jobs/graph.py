@@ -19,6 +19,7 @@ from invarlab_core.db.schema import (
     StepState,
     new_id,
 )
+from invarlab_core.jobs.uses import record_uses
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class StepPlan:
     label: str
     params: Json
     cost: float = 1.0
-    """Rough seconds on two cores; it only weights the progress bar."""
+    """Rough seconds on two cores. It weights the progress bar, and tells small jobs from long."""
     inputs: Sequence[str] = ()
     """The keys of steps that must succeed first."""
     holds: Sequence[str] = ()
@@ -46,6 +47,7 @@ def add_steps(session: Session, job: Job, plans: Sequence[StepPlan]) -> None:
     steps = {step.key: step for step in session.scalars(known)}
     links: list[JobStep | StepInput] = []
     holds: list[CacheHold] = []
+    named = {job.id: job.spec} if first == 0 else {}
     for position, plan in enumerate(plans, first):
         step = steps.get(plan.key)
         if step is None:
@@ -60,12 +62,14 @@ def add_steps(session: Session, job: Job, plans: Sequence[StepPlan]) -> None:
                 state=StepState.WAITING,
             )
             session.add(step)
+            named[step.id] = plan.params
             links += [
                 StepInput(project_id=project, step_id=step.id, input_id=steps[key].id)
                 for key in plan.inputs
             ]
         elif step.state in (StepState.FAILED, StepState.CANCELLED):
             step.state, step.failures, step.progress, step.error = StepState.WAITING, 0, 0, None
+            step.waited = step.not_before = 0
         if step.state in UNFINISHED:
             holds += [CacheHold(project_id=project, step_id=step.id, prefix=p) for p in plan.holds]
         links.append(
@@ -81,6 +85,7 @@ def add_steps(session: Session, job: Job, plans: Sequence[StepPlan]) -> None:
     session.add_all(links)
     for hold in holds:
         session.merge(hold)
+    record_uses(session, project, named)
 
 
 def end_job(session: Session, job: Job, state: JobState, error: Json | None = None) -> None:
@@ -100,6 +105,12 @@ def end_job(session: Session, job: Job, state: JobState, error: Json | None = No
 def steps_of(session: Session, job_id: str) -> Sequence[Step]:
     ordered = select(Step).join(JobStep).where(JobStep.job_id == job_id).order_by(JobStep.position)
     return session.scalars(ordered).all()
+
+
+def jobs_of(session: Session, step_id: str) -> Sequence[str]:
+    """The ids of the running jobs that share the step."""
+    sharing = select(Job.id).join(JobStep).where(JobStep.step_id == step_id)
+    return session.scalars(sharing.where(Job.state == JobState.RUNNING)).all()
 
 
 def steps_given_up(session: Session, job_id: str) -> dict[str, Json]:

@@ -1,14 +1,19 @@
 """The Celery application, and sending it the steps that are due."""
 
 import logging
+from collections.abc import Callable
+from functools import partial
 
 from celery import Celery
 from kombu.exceptions import OperationalError
 from kombu.transport.sqlalchemy import Transport
+from sqlalchemy import select
 
 from invarlab_core.db.database import Database
+from invarlab_core.db.schema import Worker
 from invarlab_core.jobs.reconciler import reconcile
 from invarlab_core.settings import Settings
+from invarlab_core.store import check_store
 
 RUN_STEP = "invarlab.run_step"
 
@@ -37,8 +42,27 @@ def celery_app(settings: Settings) -> Celery:
         worker_proc_alive_timeout=60,
         # At its prefetch limit, the loop of a serverless broker stalls for two seconds.
         worker_prefetch_multiplier=0 if serverless else 1,
+        # A busy worker must leave a message to one that has a free slot.
+        worker_disable_prefetch=not serverless,
     )
     return app
+
+
+def job_checks(
+    database: Database, queue: Celery, settings: Settings
+) -> dict[str, Callable[[], object]]:
+    """What must answer before the gateway or a worker is ready."""
+
+    def check_database() -> None:
+        with database.read() as session:
+            session.execute(select(Worker).limit(1))
+
+    def check_broker() -> None:
+        with queue.connection_for_write() as connection:
+            connection.ensure_connection(max_retries=0)
+
+    store = partial(check_store, settings.store_url)
+    return {"database": check_database, "broker": check_broker, "store": store}
 
 
 def dispatch(database: Database, queue: Celery, settings: Settings) -> None:

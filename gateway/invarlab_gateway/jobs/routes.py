@@ -1,14 +1,15 @@
-"""The routes that list jobs, follow one and cancel it."""
+"""The routes that list jobs, follow one, and cancel or delete it."""
 
 import asyncio
 from collections.abc import AsyncIterator
 from typing import Annotated
 
-from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi import APIRouter, Header, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
 from invarlab_core.db.schema import JobKind, JobState
+from invarlab_core.errors import UnavailableError
 from invarlab_gateway.bodies import SpecRoute, streaming
 from invarlab_gateway.context import Authenticated
 from invarlab_gateway.jobs import service
@@ -52,6 +53,11 @@ def job_router(kind: JobKind, path: str) -> APIRouter:
         """Stop the steps that nothing else needs. Finished steps stay, for the next submission."""
         return service.cancel(caller, kind, job_id)
 
+    @router.delete("/{job_id}", status_code=204)
+    def delete(job_id: str, caller: Authenticated) -> None:
+        """Cancel it if it runs, and remove it. Jobs that were made from it keep what they need."""
+        service.delete(caller, kind, job_id)
+
     @router.get("/{job_id}/events", **streaming("text/event-stream"))
     def follow_events(job_id: str, caller: Authenticated) -> StreamingResponse:
         """Server-sent events: the whole status whenever it changes, until the end."""
@@ -66,8 +72,13 @@ def job_router(kind: JobKind, path: str) -> APIRouter:
                 if status.state != JobState.RUNNING:
                     return
                 await asyncio.sleep(EVENT_SECONDS)
-                status = await run_in_threadpool(service.status_of, caller, kind, job_id)
                 quiet += 1
+                try:
+                    status = await run_in_threadpool(service.status_of, caller, kind, job_id)
+                except UnavailableError:
+                    continue
+                except HTTPException:  # It has been deleted.
+                    return
 
         first = service.status_of(caller, kind, job_id)
         headers = {"Cache-Control": "no-store"}

@@ -1,26 +1,32 @@
-"""Finding, listing, starting and cancelling a project's jobs."""
+"""Finding, listing, starting, cancelling and deleting a project's jobs."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from fastapi import HTTPException
-from sqlalchemy import select, tuple_
+from sqlalchemy import Select, select, tuple_
 from sqlalchemy.orm import Session, defer
 
 from invarlab_core import versions
 from invarlab_core.db.database import now
 from invarlab_core.db.schema import Job, JobKind, JobState, new_id
-from invarlab_core.errors import InputError
+from invarlab_core.errors import InputError, UnavailableError
 from invarlab_core.hashing import content_key
 from invarlab_core.jobs.graph import StepPlan, add_steps, end_job, steps_given_up, steps_of
 from invarlab_core.jobs.queue import dispatch
 from invarlab_core.specs.base import Spec
 from invarlab_gateway.context import Caller
+from invarlab_gateway.jobs.limits import require_room
 from invarlab_gateway.jobs.views import JobStatus, job_status
+from invarlab_gateway.uploads import confirm_uploads
 
 
-def find_job(session: Session, project: str, kind: JobKind, job_id: str) -> Job:
-    job = session.get(Job, job_id) if job_id.isalnum() else None
-    if job is None or (job.project_id, job.kind) != (project, kind):
+def find_job(
+    session: Session, project: str, kind: JobKind, job_id: str, even_deleted: bool = False
+) -> Job:
+    ours = select(Job).filter_by(id=job_id, project_id=project, kind=kind)
+    job = session.scalar(ours) if job_id.isalnum() else None
+    if job is None or (job.deleted_at and not even_deleted):
         raise HTTPException(404, f"There is no {kind.replace('_', ' ')} {job_id!r}.")
     return job
 
@@ -34,9 +40,9 @@ def status_of(caller: Caller, kind: JobKind, job_id: str) -> JobStatus:
 def newest_jobs(
     session: Session, project: str, kind: JobKind, after: str | None, limit: int
 ) -> Sequence[Job]:
-    jobs = select(Job).where(Job.project_id == project, Job.kind == kind).options(defer(Job.spec))
+    jobs = _jobs_of(project).where(Job.kind == kind).options(defer(Job.spec))
     if after:
-        last = find_job(session, project, kind, after)
+        last = find_job(session, project, kind, after, even_deleted=True)
         jobs = jobs.where(tuple_(Job.created_at, Job.id) < (last.created_at, last.id))
     return session.scalars(jobs.order_by(Job.created_at.desc(), Job.id.desc()).limit(limit)).all()
 
@@ -52,7 +58,7 @@ def submit(
     document = spec.model_dump(mode="json")
     request_hash = content_key(kind, document, versions.OF_INPUTS)
     with caller.database.write() as session:
-        ours = select(Job).where(Job.project_id == caller.project)
+        ours = _jobs_of(caller.project)
         job = None
         if idempotency_key:
             job = session.scalar(ours.where(Job.idempotency_key == idempotency_key))
@@ -63,6 +69,8 @@ def submit(
             alive = Job.state.in_([JobState.RUNNING, JobState.SUCCEEDED])
             job = session.scalar(ours.where(Job.request_hash == request_hash, alive))
         if job is None:
+            require_room(session, caller)
+            confirm_uploads(session, caller)
             job = Job(
                 id=new_id(),
                 project_id=caller.project,
@@ -76,7 +84,9 @@ def submit(
             )
             session.add(job)
             add_steps(session, job, first_steps(job.id))
-    dispatch(caller.database, caller.queue, caller.settings)
+    # It is accepted, whatever happens now: the workers dispatch too.
+    with suppress(UnavailableError):
+        dispatch(caller.database, caller.queue, caller.settings)
     return status_of(caller, kind, job.id)
 
 
@@ -86,3 +96,16 @@ def cancel(caller: Caller, kind: JobKind, job_id: str) -> JobStatus:
         if job.state == JobState.RUNNING:
             end_job(session, job, JobState.CANCELLED)
     return status_of(caller, kind, job_id)
+
+
+def delete(caller: Caller, kind: JobKind, job_id: str) -> None:
+    """It is gone from the API at once. The collector later drops what nothing else uses."""
+    with caller.database.write() as session:
+        job = find_job(session, caller.project, kind, job_id)
+        if job.state == JobState.RUNNING:
+            end_job(session, job, JobState.CANCELLED)
+        job.deleted_at, job.idempotency_key = now(session), None
+
+
+def _jobs_of(project: str) -> Select[Job]:
+    return select(Job).where(Job.project_id == project, Job.deleted_at.is_(None))

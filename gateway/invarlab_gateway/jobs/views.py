@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from invarlab_core.db.schema import WITH_RESULTS, Job, JobState, Json, Step, StepState
+from invarlab_core.db.schema import UNFINISHED, WITH_RESULTS, Job, JobState, Json, Step, StepState
 
 Item = TypeVar("Item")
 
@@ -38,6 +38,7 @@ class StepStatus(BaseModel):
     state: StepState
     progress: float
     error: str | None = Field(description="Why the job went on without this step")
+    delay: str | None = Field(description="Why it is to be tried again")
     started_at: datetime | None
     finished_at: datetime | None
 
@@ -75,6 +76,7 @@ def _step_status(step: Step, error: Json | None) -> StepStatus:
             "state": StepState.FAILED if error else step.state,
             "progress": step.progress,
             "error": error and error["detail"],
+            "delay": step.error["detail"] if step.error and step.state in UNFINISHED else None,
             "started_at": step.started_at,
             "finished_at": step.finished_at,
         }

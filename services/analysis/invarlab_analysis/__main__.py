@@ -1,7 +1,14 @@
 """`python -m invarlab_analysis` runs a worker."""
 
 if __name__ == "__main__":
-    from invarlab_analysis.worker import app
+    import os
 
-    alone = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
-    app.worker_main(["--quiet", "worker", "--loglevel=INFO", *alone])
+    from invarlab_core.scratch import scratch_folder
+    from invarlab_core.startup import read_settings
+
+    with scratch_folder(read_settings().scratch) as folder:
+        # The pool's processes count into files there. It must be set before the library loads.
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(folder)
+        from invarlab_analysis.lifecycle import run_worker
+
+        run_worker()

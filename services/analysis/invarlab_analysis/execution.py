@@ -5,86 +5,142 @@ import pkgutil
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
+from contextvars import copy_context
+from functools import partial
 from pathlib import Path
 
-from sqlalchemy.exc import SQLAlchemyError
+from prometheus_client import Histogram
 
 from invarlab_analysis.step_kinds import STEP_KINDS
 from invarlab_analysis.step_run import Outcome, StepRun
-from invarlab_core import cache
+from invarlab_core import cache, logs
 from invarlab_core.db.database import Database
-from invarlab_core.db.schema import Artifact, Job, Json
-from invarlab_core.errors import InputError
+from invarlab_core.db.schema import Artifact, Job, Step
+from invarlab_core.errors import InputError, UnavailableError, patiently
 from invarlab_core.jobs import leases
-from invarlab_core.jobs.graph import add_steps
+from invarlab_core.jobs.graph import add_steps, jobs_of
 from invarlab_core.results import save_table
 from invarlab_core.settings import Settings
+from invarlab_core.store import Store, check_store
 
 HEARTBEAT_SECONDS = 0.5
+RETRY_SECONDS = 1
+# Of an attempt that ends in an outage, at most this much was waiting rather than work.
+WAITING_SECONDS = 60
 
 log = logging.getLogger(__name__)
+attempts = Histogram(
+    "invarlab_step_seconds",
+    "Attempts at steps",
+    ["kind", "outcome"],
+    buckets=(1, 10, 60, 600, 3600),
+    registry=None,
+)
 
 
 def run_step(
-    step_id: str, database: Database, settings: Settings, dispatch: Callable[[], None]
+    step_id: str,
+    worker_id: str,
+    database: Database,
+    settings: Settings,
+    dispatch: Callable[[], None],
 ) -> None:
-    with database.write() as session:
-        step = leases.claim(session, step_id, settings.lease_seconds)
-    if step is None:
-        return
-    run, started = StepRun(step, database, settings), time.monotonic()
     try:
-        with _heartbeat(run, database), closing(run):
+        with database.write() as session:
+            step = leases.claim(session, step_id, settings.lease_seconds, worker_id)
+            jobs = jobs_of(session, step_id)
+        if step:
+            with logs.about(step.project_id, jobs, step.id):
+                log.info("%r began attempt %d", step.label, step.attempt)
+                started = time.monotonic()
+                outcome = _attempt(step, database, settings)
+                seconds = time.monotonic() - started
+                attempts.labels(step.kind, outcome).observe(seconds)
+                log.info("%r %s after %.2f s", step.label, outcome, seconds)
             dispatch()
-            _commit(run, pkgutil.resolve_name(STEP_KINDS[step.kind])(run), database)
-        log.info("%r took %.2f s", step.label, time.monotonic() - started)
+            cache.evict(database, settings)
+    except UnavailableError as error:
+        # The reconciler sends the step again, or takes its lease back.
+        log.warning("%s", logs.with_cause(error))
+
+
+def _attempt(step: Step, database: Database, settings: Settings) -> str:
+    """How it ended, in a word."""
+    lease, started = leases.Lease(step.id, step.attempt), time.monotonic()
+    # Work that is done should outlast a restart of the database.
+    insist = partial(patiently, seconds=settings.outage_seconds)
+    try:
+        try:
+            run = StepRun(step, database, settings)
+            with _heartbeat(run, database), closing(run):
+                check_store(settings.store_url)
+                outcome = pkgutil.resolve_name(STEP_KINDS[step.kind])(run)
+                stored = _put_artifacts(run, outcome)
+                insist(lambda: _commit(run, outcome, stored, database))
+        except leases.LeaseLostError:
+            raise
+        except Exception as error:
+            if isinstance(error, InputError | UnavailableError):
+                log.warning("%s", logs.with_cause(error))
+            else:
+                log.exception("%r crashed", step.label)
+            lost = min(time.monotonic() - started, WAITING_SECONDS)
+            insist(partial(_give_up, lease, error, lost, database, settings))
+            return "postponed" if isinstance(error, UnavailableError) else "failed"
     except leases.LeaseLostError:
         log.info("%r was cancelled or taken over", step.label)
-        run.store.delete_below(run.prefix)
-    except InputError as error:
-        _fail(run, database, {"detail": str(error), "field": error.field}, max_attempts=1)
-    except Exception as error:
-        log.exception("%r failed", step.label)
-        _fail(run, database, {"detail": f"{type(error).__name__}: {error}"}, settings.max_attempts)
-    cache.evict(database, settings)
-    dispatch()
+        with database.write() as session:
+            leases.abandon(session, step.project_id, lease)
+        return "abandoned"
+    return "succeeded"
 
 
-def _commit(run: StepRun, outcome: Outcome, database: Database) -> None:
+def _give_up(
+    lease: leases.Lease, error: Exception, lost: float, database: Database, settings: Settings
+) -> None:
+    with database.write() as session:
+        step = leases.held_step(session, lease)
+        if isinstance(error, UnavailableError):
+            leases.postpone(session, step, str(error), lost, settings.outage_seconds)
+        elif isinstance(error, InputError):
+            leases.fail(session, step, {"detail": str(error), "field": error.field}, max_attempts=1)
+        else:
+            cause = {"detail": f"{type(error).__name__}: {error}"}
+            leases.fail(session, step, cause, settings.max_attempts, RETRY_SECONDS)
+
+
+def _put_artifacts(run: StepRun, outcome: Outcome) -> dict[str, tuple[str, int]]:
+    """By name, each one's key and size."""
     keys = {name: f"{run.prefix}/{place}" for place, name in enumerate(outcome.artifacts)}
-    sizes = {name: _put(run, keys[name], content) for name, content in outcome.artifacts.items()}
+    return {
+        name: (key, _put(run.store, key, outcome.artifacts[name])) for name, key in keys.items()
+    }
+
+
+def _put(store: Store, key: str, content: bytes | Path) -> int:
+    if isinstance(content, bytes):
+        store.put(key, content)
+        return len(content)
+    with content.open("rb") as file:
+        store.put(key, file)
+    return content.stat().st_size
+
+
+def _commit(
+    run: StepRun, outcome: Outcome, stored: dict[str, tuple[str, int]], database: Database
+) -> None:
     with database.write() as session:
         step = leases.held_step(session, run.lease)
         for name, table in outcome.tables.items():
             save_table(session, step, name, table)
         session.add_all(
-            Artifact(
-                project_id=run.project,
-                step_id=step.id,
-                name=name,
-                store_key=keys[name],
-                size=size,
-            )
-            for name, size in sizes.items()
+            Artifact(project_id=run.project, step_id=step.id, name=name, store_key=key, size=size)
+            for name, (key, size) in stored.items()
         )
         if outcome.next_steps:
             add_steps(session, session.get_one(Job, run.params["job"]), outcome.next_steps)
         leases.succeed(session, step, outcome.result)
-
-
-def _put(run: StepRun, key: str, content: bytes | Path) -> int:
-    if isinstance(content, bytes):
-        run.store.put(key, content)
-        return len(content)
-    with content.open("rb") as file:
-        run.store.put(key, file)
-    return content.stat().st_size
-
-
-def _fail(run: StepRun, database: Database, error: Json, max_attempts: int) -> None:
-    with suppress(leases.LeaseLostError), database.write() as session:
-        leases.fail(session, leases.held_step(session, run.lease), error, max_attempts)
 
 
 @contextmanager
@@ -94,15 +150,15 @@ def _heartbeat(run: StepRun, database: Database) -> Iterator[None]:
     def beat() -> None:
         while not ended.wait(HEARTBEAT_SECONDS):
             try:
-                with database.write() as session:
+                with database.autocommit() as session:
                     leases.renew(session, run.lease, run.settings.lease_seconds, run.progress)
             except leases.LeaseLostError:
                 run.lost.set()
                 return
-            except SQLAlchemyError as error:
-                log.warning("The lease was not renewed: %s", error)
+            except UnavailableError as error:
+                log.warning("The lease was not renewed. %s", error)
 
-    threading.Thread(target=beat, daemon=True).start()
+    threading.Thread(target=copy_context().run, args=[beat], daemon=True).start()
     try:
         yield
     finally:

@@ -1,22 +1,27 @@
 """What the code of a step is given, and what it hands back."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from threading import Event
+from typing import IO
 
 from sqlalchemy import select
 
 from invarlab_analysis.tables import Tables
 from invarlab_core import cache
 from invarlab_core.db.database import Database
-from invarlab_core.db.schema import Artifact, Json, Step, StepInput, new_id
+from invarlab_core.db.schema import Artifact, Json, Step, StepInput, StepState, new_id
+from invarlab_core.errors import InputError, UnavailableError, patiently
 from invarlab_core.jobs.graph import StepPlan, step_with_key, steps_given_up
 from invarlab_core.jobs.leases import Lease, LeaseLostError, held_step
 from invarlab_core.results import Table, step_table
+from invarlab_core.scratch import free_bytes, reserved_file, scratch_folder
 from invarlab_core.settings import Settings
 from invarlab_core.store import Store
+
+HOLD_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -36,12 +41,12 @@ class StepRun:
         self.key = step.key
         self.lease = Lease(step.id, step.attempt)
         self.store = Store(settings.store_url, step.project_id)
-        # An attempt that has lost its lease may still be writing, so each has its own place.
-        self.prefix = f"results/{step.key}/{step.attempt}"
+        self.prefix = self.lease.prefix
         self.progress = 0.0
         self.lost = Event()
-        self._database = database
-        self._scratch: TemporaryDirectory[str] | None = None
+        self._database, self._worker_id = database, step.worker_id
+        self._scratch: Path | None = None
+        self._cleanup = ExitStack()
 
     def advance(self, fraction: float) -> None:
         """Report progress. This is also where a cancelled step stops."""
@@ -55,18 +60,40 @@ class StepRun:
 
     def hold(self, sizes: Mapping[str, int]) -> None:
         """Reserve cache entries by prefix, and make room for them."""
-        with self._database.write() as session:
-            cache.hold(session, held_step(session, self.lease), sizes)
+
+        def hold() -> None:
+            with self._database.write() as session:
+                cache.hold(session, held_step(session, self.lease), sizes)
+
+        # An entry that has just been evicted may be on its way out.
+        patiently(hold, HOLD_SECONDS)
         cache.evict(self._database, self.settings)
 
     def scratch_file(self) -> Path:
         """A new path, whose file is deleted when the step ends."""
-        self._scratch = self._scratch or TemporaryDirectory(dir=self.settings.scratch)
-        return Path(self._scratch.name, new_id())
+        if not self._scratch:
+            self._scratch = self._cleanup.enter_context(scratch_folder(self.settings.scratch))
+        return self._scratch / new_id()
+
+    def reserve_scratch(self, n_bytes: int) -> IO[bytes]:
+        """A nameless file with room for `n_bytes` set aside, until it is closed or the step ends.
+
+        Without room, the step waits for the worker's other steps, and is refused if it is alone.
+        """
+        if file := reserved_file(self.settings.scratch, n_bytes):
+            return self._cleanup.enter_context(file)
+        shortage = (
+            f"The step needs {n_bytes / 1e9:.1f} GB more scratch space, and "
+            f"{free_bytes(self.settings.scratch) / 1e9:.1f} are free (INVARLAB_SCRATCH)."
+        )
+        others = select(Step.id).where(Step.id != self.lease.step_id).limit(1)
+        with self._database.read() as session:
+            if session.scalar(others.filter_by(worker_id=self._worker_id, state=StepState.RUNNING)):
+                raise UnavailableError(shortage)
+        raise InputError(shortage)
 
     def close(self) -> None:
-        if self._scratch:
-            self._scratch.cleanup()
+        self._cleanup.close()
 
     def given_up(self) -> dict[str, Json]:
         """For a plan: by key, the error of each step that its job went on without."""

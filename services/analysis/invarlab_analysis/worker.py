@@ -1,21 +1,17 @@
-"""The Celery worker: one task, which takes a step's id, and the reconciler beside it."""
+"""The Celery application of a worker: one task, which takes a step's id."""
 
-import logging
-import threading
-import time
+from typing import Any
 
-from celery.signals import worker_ready
+from celery.signals import setup_logging
 
 from invarlab_analysis.execution import run_step
 from invarlab_core.db.database import Database
 from invarlab_core.jobs.queue import RUN_STEP, celery_app, dispatch
+from invarlab_core.logs import log_as_json
 from invarlab_core.settings import Settings
 
-RECONCILE_SECONDS = 1
-
-log = logging.getLogger(__name__)
 settings = Settings()
-database = Database(settings.database_url)
+database = Database(settings.database_url, settings.lease_seconds)
 app = celery_app(settings)
 app.conf.imports = [__name__]
 
@@ -24,20 +20,11 @@ def dispatch_due_steps() -> None:
     dispatch(database, app, settings)
 
 
-@app.task(name=RUN_STEP)
-def run_step_task(step_id: str) -> None:
-    run_step(step_id, database, settings, dispatch_due_steps)
+@app.task(name=RUN_STEP, bind=True)
+def run_step_task(task: Any, step_id: str) -> None:
+    run_step(step_id, task.request.hostname, database, settings, dispatch_due_steps)
 
 
-def _reconcile_forever() -> None:
-    while True:
-        try:
-            dispatch_due_steps()
-        except Exception:
-            log.exception("The reconciler failed, and will try again")
-        time.sleep(RECONCILE_SECONDS)
-
-
-@worker_ready.connect
-def _start_reconciler(**_: object) -> None:
-    threading.Thread(target=_reconcile_forever, daemon=True).start()
+@setup_logging.connect
+def _log_as_json(**_: object) -> None:
+    log_as_json("analysis")

@@ -1,6 +1,7 @@
 """Building a network so that its random weights depend on a seed alone, and are drawn once."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
@@ -16,6 +17,8 @@ from invarlab_core.hashing import item_seed
 _DRAWS = {"normal_", "uniform_"}
 _OVERWRITES = {*_DRAWS, "copy_", "fill_", "zero_"}
 _ADJUSTMENTS = {"erfinv_", "mul_", "div_", "add_", "clamp_"}
+# A generator is serial, so a larger tensor is drawn in pieces of this many values.
+_PIECE = 1 << 21
 
 
 @dataclass
@@ -59,9 +62,13 @@ class Draws(TorchDispatchMode):
         tensors = [leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, Tensor)]
         if operation in _OVERWRITES | _ADJUSTMENTS and args[0].is_meta:
             return args[0]
-        if torch.Tag.nondeterministic_seeded in func.tags and kwargs.get("generator") is None:
-            func, kwargs = self._seeded(func, kwargs)
         step = partial(func, *args, **kwargs)
+        if torch.Tag.nondeterministic_seeded in func.tags and kwargs.get("generator") is None:
+            if operation in _DRAWS and args[0].numel() > _PIECE:
+                step = partial(_draw_in_pieces, func, next(self._seeds), *args)
+            elif _takes_a_generator(func.overloadpacket):
+                seeded = {**kwargs, "generator": _generator(next(self._seeds))}
+                step = partial(func.overloadpacket, *args, **seeded)
         if tensors and isinstance(target := tensors[0], nn.Parameter):
             if operation in _DRAWS:
                 first = target.zero_ if self._blank else step
@@ -79,13 +86,6 @@ class Draws(TorchDispatchMode):
             self._draw(tensor)
         return step()
 
-    def _seeded(self, func: Any, kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-        packet = func.overloadpacket
-        schemas = [getattr(packet, overload)._schema for overload in packet.overloads()]
-        if not any("Generator" in str(schema) for schema in schemas):
-            return func, kwargs
-        return packet, {**kwargs, "generator": torch.Generator().manual_seed(next(self._seeds))}
-
     def _waits(self, tensor: Tensor) -> bool:
         # Assigning to `.data` overwrites a parameter unseen.
         waiting = self._waiting.get(tensor)
@@ -96,3 +96,22 @@ class Draws(TorchDispatchMode):
             with torch.no_grad():
                 for step in self._waiting.pop(tensor).steps:
                     step()
+
+
+def _generator(seed: int) -> torch.Generator:
+    return torch.Generator().manual_seed(seed)
+
+
+def _takes_a_generator(operator: Any) -> bool:
+    return any("Generator" in str(getattr(operator, form)._schema) for form in operator.overloads())
+
+
+def _draw_in_pieces(draw: Any, seed: int, tensor: Tensor, *settings: float) -> Tensor:
+    rows = max(_PIECE * len(tensor) // tensor.numel(), 1)
+
+    def fill(number: int, piece: Tensor) -> None:
+        draw(piece, *settings, generator=_generator(item_seed(seed, str(number))))
+
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        list(pool.map(fill, count(), tensor.data.split(rows)))  # type: ignore[no-untyped-call]
+    return tensor

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import huggingface_hub as hub
+from huggingface_hub import constants
 from huggingface_hub.errors import RemoteEntryNotFoundError
 
 from invarlab_core.errors import InputError
@@ -17,6 +18,8 @@ from invarlab_features.zoo.weight_files import (
 )
 
 TIMEOUT_SECONDS = 10
+# Its telemetry would call the origin even where a mirror is set.
+constants.HF_HUB_DISABLE_TELEMETRY = True
 
 
 def from_hub(files: WeightFiles, source: HubFile) -> Path:

@@ -49,6 +49,7 @@ def trace_onnx(model: onnx.ModelProto, label: str) -> tuple[Layer, ...]:
 
 def _layers(model: onnx.ModelProto, shapes: Shapes, size: int) -> tuple[Layer, ...]:
     layouts = Layouts(size)
+    block_ends = _block_ends(model, shapes)
     layers = []
     taken: set[str] = set()
     for node in model.graph.node:
@@ -60,7 +61,6 @@ def _layers(model: onnx.ModelProto, shapes: Shapes, size: int) -> tuple[Layer, .
                 if len(shape) == len(patches) == 2 and shape[1] == patches[1]:
                     layouts.prefix_tokens += shape[0] - patches[0]
             layout, prefix = layouts.place(shape, node.op_type in _SPATIAL)
-            branches = [shapes.get(term) for term in node.input]
             layers.append(
                 Layer(
                     name=distinct_name(name, taken),
@@ -73,10 +73,22 @@ def _layers(model: onnx.ModelProto, shapes: Shapes, size: int) -> tuple[Layer, .
                     prefix_tokens=prefix,
                     class_token=prefix > 0,
                     in_all=node.op_type not in _CHANGE_NOTHING,
-                    in_blocks=node.op_type == "Add" and branches == [shape, shape],
+                    in_blocks=name in block_ends,
                 )
             )
     return with_blocks(layers)
+
+
+def _block_ends(model: onnx.ModelProto, shapes: Shapes) -> set[str]:
+    """Each sum of two branches, or the ReLU after it."""
+    ends = set()
+    for node in model.graph.node:
+        if node.op_type == "Add" and node.output[0] in shapes:
+            if all(shapes.get(term) == shapes[node.output[0]] for term in node.input):
+                ends.add(node.output[0])
+        elif node.op_type == "Relu" and node.input[0] in ends:
+            ends = ends - {node.input[0]} | {node.output[0]}
+    return ends
 
 
 def _shapes(model: onnx.ModelProto, images: Any) -> Shapes:

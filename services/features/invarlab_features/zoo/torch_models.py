@@ -10,7 +10,6 @@ from torch import nn
 
 from invarlab_core.errors import InputError
 from invarlab_core.hashing import content_key
-from invarlab_features.zoo.architecture import Architecture
 from invarlab_features.zoo.checkpoints import (
     State,
     load_strictly,
@@ -19,7 +18,7 @@ from invarlab_features.zoo.checkpoints import (
     unwrapped,
 )
 from invarlab_features.zoo.drawing import Draws
-from invarlab_features.zoo.families import families
+from invarlab_features.zoo.families import find_architecture, import_what_building_needs
 from invarlab_features.zoo.initialisation import check_initialisation, initialise
 from invarlab_features.zoo.interface import (
     Identity,
@@ -28,7 +27,6 @@ from invarlab_features.zoo.interface import (
     ModelChoice,
     Preprocessing,
 )
-from invarlab_features.zoo.layers import suggestion
 from invarlab_features.zoo.preprocessing import resolve
 from invarlab_features.zoo.tracing import trace
 from invarlab_features.zoo.weight_files import Source, WeightFiles, require_size, sha256_of
@@ -43,7 +41,7 @@ class TorchModel:
         self._files = files
         self._upload = upload
         named = "" if upload or choice.weights == "random" else choice.weights
-        self._architecture = architecture = _find(choice.name, named)
+        self._architecture = architecture = find_architecture(choice.name, named)
         self.family = architecture.family
         self._preprocessing = resolve(architecture.preprocessing, choice.preprocessing)
         self._size = self._preprocessing.size
@@ -65,6 +63,7 @@ class TorchModel:
 
     def trace(self) -> tuple[tuple[Layer, ...], int]:
         """The layers, and the input size."""
+        import_what_building_needs()
         state, classes = self._checkpoint()
         # Shapes alone are enough, unless a constructor or a forward pass needs values.
         for built_on in ("meta", "cpu"):
@@ -105,6 +104,7 @@ class TorchModel:
     def load(self) -> nn.Module:
         architecture = self._architecture
         file = self.weights_file() if self._trained else None
+        import_what_building_needs()
         state, classes = self._checkpoint()
         draws = Draws(self._choice.seed if self._random else None, architecture.structure)
         with self._refusing(), draws:
@@ -170,18 +170,10 @@ class TorchModel:
             ) from error
 
 
-def _find(name: str, weights: str) -> Architecture:
-    for family in families():
-        if architecture := family.find(name, weights):
-            return architecture
-    names = [entry.name for family in families() for entry in family.entries("")]
-    hint = suggestion(name, names) or "; timm's names start with `timm:`"
-    raise InputError(f"unknown model {name!r}{hint}", "name")
-
-
 def _require_usable(network: nn.Module, draws: Draws, label: str) -> None:
     parameters = dict(network.named_parameters())
     if unfilled := [name for name, values in parameters.items() if values in draws.never_loaded]:
         raise InputError(f"the weights of {label} lack {some(unfilled)}", "weights")
-    if broken := [name for name, values in parameters.items() if values.detach().sum().isnan()]:
+    tensors = [*parameters.items(), *network.named_buffers()]
+    if broken := [name for name, values in tensors if values.detach().sum().isnan()]:
         raise InputError(f"{label} has NaN in {some(broken)}", "weights")

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import torch
 from torch import nn
 
+from invarlab_core.errors import InputError
 from invarlab_features.zoo.calls import Call, record_calls
 from invarlab_features.zoo.interface import Layer
 from invarlab_features.zoo.layers import distinct_name, with_blocks
@@ -17,6 +18,7 @@ from invarlab_features.zoo.layouts import Layouts
 META_BATCHES = (1009,)
 REAL_BATCHES = (2, 3)
 
+_BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d)
 _SPATIAL = (
     *(nn.Conv1d, nn.Conv2d, nn.ConvTranspose2d, nn.BatchNorm2d, nn.GroupNorm, nn.Upsample),
     *(nn.MaxPool2d, nn.AvgPool2d, nn.AdaptiveAvgPool2d, nn.AdaptiveMaxPool2d, nn.ZeroPad2d),
@@ -30,6 +32,9 @@ _OTHER_BLOCKS = re.compile(
 
 def trace(network: nn.Module, size: int, device: str) -> tuple[Layer, ...]:
     """Every output whose first axis is the batch. The others would mix images."""
+    for path, module in network.named_modules():
+        if isinstance(module, _BATCH_NORMS) and module.running_mean is None:
+            raise InputError(f"{path} keeps no running statistics, so it would mix images", "name")
     batches = META_BATCHES if device == "meta" else REAL_BATCHES
     passes = [record_calls(network, torch.zeros(n, 3, size, size, device=device)) for n in batches]
     calls = passes[0]

@@ -89,7 +89,7 @@ class WeightFiles:
 
     def unavailable(self, url: str, place: Path, cause: object) -> InputError:
         return InputError(
-            f"the weights are not on the server and cannot be downloaded ({cause}). Put {url} at "
+            f"the weights are not in the cache and cannot be downloaded ({cause}). Put {url} at "
             f"{place}, or run `python -m invarlab_features.fetch` where there is a connection",
             "weights",
         )

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import torch
 from torch import nn
 
-from invarlab_features.zoo.families import families
+from invarlab_features.zoo.families import all_entries
 from invarlab_features.zoo.interface import Entry, Identity, Layer, ModelChoice, Outline, Uploads
 from invarlab_features.zoo.torch_models import TorchModel
 from invarlab_features.zoo.weight_files import WeightFiles
@@ -43,12 +43,11 @@ class Zoo:
         self._slot = lru_cache(CACHED_OUTLINES)(_new_slot)
 
     def entries(self, search: str = "") -> list[Entry]:
-        """The models whose name or family contains `search`. timm's are listed only for one."""
+        """The models whose name contains `search`, or of that family. timm's need a search."""
         search = search.strip().lower()
         return [
             entry
-            for family in families()
-            for entry in family.entries(search)
+            for entry in all_entries(search)
             if search in entry.name.lower() or search == entry.family
         ]
 

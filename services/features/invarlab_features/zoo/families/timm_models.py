@@ -58,12 +58,13 @@ class TimmModel(Architecture):
 
     def _create(self, size: int, **options: Any) -> nn.Module:
         import timm
+        from timm.layers.patch_embed import PatchEmbed
 
         if self.fixed_size:
             options["img_size"] = size if size != self.preprocessing.size else None
         network: nn.Module = timm.create_model(self._name, **options)
         cutter = getattr(network, "patch_embed", None)
-        if isinstance(cutter, timm.layers.PatchEmbed) and not cutter.dynamic_img_pad:
+        if isinstance(cutter, PatchEmbed) and not cutter.dynamic_img_pad:
             side = cutter.patch_size[0]
             if size % side and size != self.preprocessing.size:
                 raise InputError(

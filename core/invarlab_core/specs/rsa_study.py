@@ -31,6 +31,7 @@ class RsaStudySpec(PopulationStudy):
     )
     comparisons: OneOrMore[Comparison] = ["spearman"]
     cka: bool = Field(True, description="Also linear CKA, where both sides have responses")
+    between_regions: bool = Field(True, description="Also each region against every other")
     bootstrap: Bootstrap = Bootstrap()
     correction: Literal["fdr", "holm"] = Field("fdr", description="Of p over a network's layers")
     normalise: Literal["none", "center", "zscore"] = "none"

@@ -28,7 +28,7 @@ def wrapped(text: str, width: int) -> str:
 
 
 def heat_maps(titles: Sequence[str], rdms: NDArray[Any], n_stimuli: int, unit: str) -> Drawing:
-    columns = 2 if len(rdms) <= 2 else 3 if len(rdms) in (3, 5, 6) else 4
+    columns = 3 if len(rdms) in (5, 6, 9) else min(len(rdms), 4)
     rows = math.ceil(len(rdms) / columns)
 
     def draw(canvas: FigureBase) -> None:
@@ -38,6 +38,7 @@ def heat_maps(titles: Sequence[str], rdms: NDArray[Any], n_stimuli: int, unit: s
             axes = canvas.add_subplot(grid[divmod(place, columns)])
             axes.set_title(wrapped(title, 96 // columns), fontsize=8)
             if not np.isfinite(rdm).any():
+                axes.set_box_aspect(1)
                 say_empty(axes, "no RDM")
                 continue
             low, high = np.nanpercentile(rdm, [1, 99])
@@ -51,10 +52,15 @@ def heat_maps(titles: Sequence[str], rdms: NDArray[Any], n_stimuli: int, unit: s
             axes.set_xlabel("Stimulus", labelpad=-7, fontsize=7)
             axes.set_ylabel("Stimulus", labelpad=-9, fontsize=7)
             bar = canvas.colorbar(image, cax=axes.inset_axes((1.03, 0, 0.05, 1)))
-            bar.set_ticks([low, high], labels=[f"{low:.2g}", f"{high:.2g}"])
+            bar.set_ticks([low, high], labels=_told_apart(low, high))
         canvas.supxlabel(f"Colour: {unit}", fontsize=8)
 
     return Drawing(rows * min(6.0 / columns + 0.3, 2.9) + 0.3, draw)
+
+
+def _told_apart(low: float, high: float) -> list[str]:
+    spellings = [[f"{low:.{digits}g}", f"{high:.{digits}g}"] for digits in range(3, 8)]
+    return next((each for each in spellings if each[0] != each[1]), spellings[0])
 
 
 def scores_by_layer(rows: pd.DataFrame, pixels: pd.DataFrame, names: Mapping[str, str]) -> Drawing:
@@ -94,7 +100,7 @@ def _line(axes: Axes, layers: pd.DataFrame, place: int, label: str, few: bool) -
     look["linestyle"] = ["-", "--", "-.", ":"][place % 4]
     scored = layers["score"].notna()
     alone = scored & ~scored.shift(fill_value=False) & ~scored.shift(-1, fill_value=False)
-    axes.plot(x, layers["score"], **look | ({} if few else {"lw": 0.6, "alpha": 0.7}))
+    axes.plot(x, layers["score"], lw=1.3 if few else 0.6, alpha=1 if few else 0.7, **look)
     if alone.any():
         axes.plot(x[alone], layers["score"][alone], "o", color=colour, ms=3)
     if few:

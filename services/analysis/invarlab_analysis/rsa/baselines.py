@@ -5,14 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from invarlab_analysis.file_names import file_stem
 from invarlab_analysis.populations.method import Context, Measured
 from invarlab_analysis.recordings.joining import combine
 from invarlab_analysis.recordings.recording import Rdm, Recording
+from invarlab_analysis.rsa.ceilings import targets_of
 from invarlab_analysis.rsa.conditions import Conditions, joined
-from invarlab_analysis.rsa.files import preview, safe_name
+from invarlab_analysis.rsa.files import preview
 from invarlab_analysis.rsa.measuring import Geometry, of_layer, of_part, of_subject
 from invarlab_analysis.rsa.network import NO_MODEL, stored
-from invarlab_analysis.rsa.regions import compare_regions, targets_of
+from invarlab_analysis.rsa.regions import compare_regions
 from invarlab_analysis.rsa.scoring import score_model
 from invarlab_analysis.rsa.targets import draw_samples
 from invarlab_analysis.stats.arrays import Floats, mean_of_defined
@@ -39,10 +41,11 @@ def baselines(
 
     regions = _regions(context, both[: len(brains)], conditions)
     for region, subjects in regions.items():
-        file = f"rdms/region-{safe_name(region)}.h5"
+        file = f"rdms/region-{file_stem(region)}.h5"
         list(stored(context, measured, file, subjects, conditions, {"region": region}))
     targets = targets_of(context, regions, draw_samples(conditions, spec), measured.tables)
-    compare_regions(context, targets, measured.tables)
+    if spec.between_regions:
+        compare_regions(context, targets, measured.tables)
     measured.carried.update(targets.packed(), n_stimuli=np.array(len(conditions)))
 
     models: list[tuple[str, Floats]] = []
@@ -54,7 +57,7 @@ def baselines(
         models.append(("Raw pixels", layer.rdm.values))
     for model, layers in _models(context, both[len(brains) :], conditions).items():
         who = NO_MODEL | {"model": model, "weights": STORED}
-        file = f"rdms/model-{safe_name(model)}.h5"
+        file = f"rdms/model-{file_stem(model)}.h5"
         stream = stored(context, measured, file, layers, conditions, who)
         score_model(context, targets, who, stream, measured.tables)
         models += [(model_title(model, str(each.name)), each.rdm.values) for each in layers]

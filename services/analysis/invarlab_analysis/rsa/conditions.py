@@ -50,7 +50,7 @@ class Conditions:
     def places(self, part: Part) -> Indices:
         """The condition of each row of a joined part."""
         places = pd.Index(self.labels["id"]).get_indexer(pd.Index(part.labels["id"]))
-        if lacking := self.labels["id"].drop(index=np.unique(places)).tolist():
+        if lacking := self.labels["id"][~self.labels.index.isin(places)].tolist():
             raise InputError(
                 f"The recording of {part_title(part.region, part.subject)} has no data of its own "
                 f"for {some(lacking)}. Label each image's data with that image's id.",

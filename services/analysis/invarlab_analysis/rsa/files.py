@@ -1,7 +1,6 @@
 """RDMs as HDF5 files in the layout of rsatoolbox, and as small pictures for the report."""
 
 import math
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,16 +14,9 @@ from scipy.spatial.distance import squareform
 from invarlab_analysis.rsa.conditions import Conditions
 from invarlab_analysis.rsa.measuring import Geometry
 from invarlab_analysis.stats.arrays import Floats, mean_of_defined
-from invarlab_core.hashing import content_key
 
 _PREVIEW_SIDE = 200
 _MEASURES = {"euclidean": "squared euclidean"}
-
-
-def safe_name(*parts: object) -> str:
-    """Readable, and unique even where a file system ignores case or the parts lose characters."""
-    words = "-".join(str(part) for part in parts if part is not None)
-    return f"{re.sub(r'[^A-Za-z0-9_]+', '-', words)[:80].strip('-')}-{content_key(*parts)[:8]}"
 
 
 def written(

@@ -1,7 +1,7 @@
 """From responses and stored RDMs to RDMs over the study's conditions."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -97,13 +97,12 @@ def of_part(
     cells = crossnobis(
         normalised(values, spec.normalise), places, folds, len(conditions), noise, keep_going
     )
-    remark = "two measurements of a condition are too few to whiten by the noise"
-    return replace(
-        _of_products(part.subject, means, "euclidean", spec.cka),
-        distance=distance,
-        rdm=Cells.of(cells),
-        remark=None if noise == spec.noise else remark,
-    )
+    remarks = [
+        "there are too few repeats to whiten by the noise" * (noise != spec.noise),
+        "cells are missing for conditions that no fold can test" * bool(np.isnan(cells).any()),
+    ]
+    euclidean = _of_products(part.subject, means, "euclidean", spec.cka).euclidean
+    return Geometry(part.subject, distance, Cells.of(cells), euclidean, joined_notes(remarks))
 
 
 def _folds(part: Responses) -> Indices:

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from invarlab_analysis.file_names import file_stem
 from invarlab_analysis.populations.method import Carried, Context, Measured, NetworkName
 from invarlab_analysis.rsa.conditions import Conditions
-from invarlab_analysis.rsa.files import preview, safe_name, stored_rdm, written
+from invarlab_analysis.rsa.files import preview, stored_rdm, written
 from invarlab_analysis.rsa.measuring import Geometry, of_layer
 from invarlab_analysis.rsa.scoring import score_model
 from invarlab_analysis.rsa.targets import Targets
@@ -34,7 +35,7 @@ def network(
             yield of_layer(layer, products, conditions, context.spec)
 
     who = {"model": name.model, "weights": name.weights, "seed": name.seed}
-    file = f"rdms/network-{safe_name(*who.values())}.h5"
+    file = f"rdms/network-{file_stem(*who.values())}.h5"
     stream = stored(context, measured, file, geometries(), conditions, who)
     score_model(context, Targets.unpacked(carried), who, stream, measured.tables)
 

@@ -3,11 +3,11 @@
 import pandas as pd
 
 from invarlab_analysis.figures.rsa import heat_maps
+from invarlab_analysis.file_names import file_stem
 from invarlab_analysis.populations.method import Carried, Context, Report, Results
 from invarlab_analysis.report.sections import Grid, Plot, Section, listed
 from invarlab_analysis.rsa import wording
 from invarlab_analysis.rsa.baselines import STORED
-from invarlab_analysis.rsa.files import safe_name
 from invarlab_analysis.rsa.report_scores import network_title, score_sections
 from invarlab_analysis.rsa.wording import COMPARISONS, counted, score, span
 from invarlab_core.specs.rsa_study import RsaStudySpec
@@ -129,14 +129,13 @@ def _models(spec: RsaStudySpec, results: Results, rdms: pd.DataFrame, carried: C
         who = each.model, each.weights, each.seed
         caption = f"Evenly spaced layers of {network_title(*who)}."
         own = results.carried(each)
-        plots.append(_maps(f"rsa-rdms-{safe_name(*who)}", caption, own, "", rdms[~baseline]))
-    layers = rdms[~baseline]
-    sources = [
-        *["the raw pixels"] * bool((rdms["layer_index"] == 0).any()),
-        *[f"{counted(len(layers), 'layer')} of {counted(len(results.networks), 'network')}"]
-        * (not layers.empty),
-        *[_some(list(rdms.loc[given, "model"].unique()), "model")] * bool(given.any()),
-    ]
+        plots.append(_maps(f"rsa-rdms-{file_stem(*who)}", caption, own, "", rdms[~baseline]))
+    sources = ["the raw pixels"] if (rdms["layer_index"] == 0).any() else []
+    if results.networks:
+        networks = counted(len(results.networks), "network")
+        sources.append(f"{counted(int((~baseline).sum()), 'layer')} of {networks}")
+    if given.any():
+        sources.append(f"what was given as {_some(list(rdms['model'][given].unique()), 'model')}")
     faulty = rdms[~rdms["usable"].astype(bool)]
     reasons = faulty.groupby(["model", "note"], sort=False).size().head(_ROWS_LISTED).reset_index()
     rows = [[model, note, f"{n:,}"] for model, note, n in reasons.to_numpy()]

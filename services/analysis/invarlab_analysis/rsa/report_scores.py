@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from invarlab_analysis.figures.rsa import FEW_NETWORKS, ranking, scores_by_layer
+from invarlab_analysis.file_names import file_stem
 from invarlab_analysis.populations.method import NetworkName, Results
-from invarlab_analysis.report.sections import Grid, Plot, Section, p_value
+from invarlab_analysis.report.sections import Grid, Plot, Section
 from invarlab_analysis.rsa import wording
 from invarlab_analysis.rsa.baselines import STORED, model_title
-from invarlab_analysis.rsa.files import safe_name
 from invarlab_analysis.rsa.wording import COMPARISONS, counted, p_cell, score, span
 from invarlab_core.specs.rsa_study import RsaStudySpec
 
@@ -93,93 +94,61 @@ def _region(
 ) -> Section:
     region, comparison = rows["region"].iloc[0], spec.comparisons[0]
     main, best = rows[rows["comparison"] == comparison], best[best["region"] == region]
+    title = f"Models against {region}"
     if best.empty:
-        finding = f"In {region}, no model could be scored: {main['note'].iloc[-1]}."
-        return Section(f"Models against {region}", finding)
-    # A network is listed with its best layer, and every stored RDM on its own.
-    others = main[(main["weights"] == STORED) & main["score"].notna()]
-    entries = pd.concat([best, others]).drop_duplicates(_KEY)
+        return Section(title, f"In {region}, no model could be scored: {main['note'].iloc[-1]}.")
+    # A network is listed with its best layer, and every given RDM on its own.
+    given = main[(main["weights"] == STORED) & main["score"].notna()]
+    entries = pd.concat([best, given]).drop_duplicates(_KEY)
     entries = _entries(entries.sort_values("score", ascending=False, kind="stable"))
-    shown = entries[
-        (entries["layer_index"] == 0)
-        | (entries["score"].rank(method="first", ascending=False) <= _MODELS_LISTED)
-    ]
-
-    plots = []
-    training = {
-        network_title(each.model, each.weights, each.seed): each.training for each in networks
-    }
-    layers = rows[rows["network"].isin(training)]
-    if not layers.empty:
-        layers = layers.assign(training=layers["network"].map(training))
-        lines = (
-            "Bands are 95% intervals."
-            if len(training) <= FEW_NETWORKS
-            else (f"Each line is one of {len(training):,} networks, coloured by its training.")
-        )
-        plots.append(
-            Plot(
-                f"rsa-layers-{safe_name(region)}",
-                scores_by_layer(layers, rows[rows["layer_index"] == 0], COMPARISONS),
-                f"Each layer against {region}, as a mean over subjects. {lines} A gap is a layer "
-                "without a score.",
-            )
-        )
-    if len(training) != 1 or not others.empty:
+    shown = entries[(entries["layer_index"] == 0) | (np.arange(len(entries)) < _MODELS_LISTED)]
+    plots = [_by_layer(region, networks, rows)] if networks else []
+    if len(networks) != 1 or not given.empty:
         part = f", for the highest {_MODELS_LISTED}" if len(shown) < len(entries) else ""
-        plots.append(
-            Plot(
-                f"rsa-models-{safe_name(region)}",
-                ranking(shown, COMPARISONS[comparison]),
-                f"Models against {region}{part}. A network is shown with its best layer.",
-            )
-        )
-    unscored = int(main["score"].isna().sum())
-    method = [
-        f"A score is {wording.in_sentence(comparison)} between a model's RDM and a subject's, "
-        "averaged over subjects.",
-        wording.inference(spec, int(main["n_subjects"].max()), n_draws),
-        "The highest of many scores is too high, and its interval does not allow for that. The "
-        "held-out score is that of a layer chosen on other data; the choice among models is not "
-        "held out.",
-        f"No score could be given to {counted(unscored, 'layer')}; the table rsa_scores says why."
-        * bool(unscored),
-    ]
-    grid = Grid(
-        ["Model and layer", *_HEADER], [[row["title"], *_cells(row)] for _, row in shown.iterrows()]
+        caption = f"{title}{part}. A network is shown with its best layer."
+        drawing = ranking(shown, COMPARISONS[comparison])
+        plots.append(Plot(f"rsa-models-{file_stem(region)}", drawing, caption))
+    cells = [[row["title"], *_cells(row)] for _, row in shown.iterrows()]
+    return Section(
+        title,
+        _finding(region, entries, main),
+        wording.scores_method(spec, rows, n_draws),
+        plots,
+        Grid(["Model and layer", *_HEADER], cells),
     )
-    finding = _finding(region, entries, main)
-    return Section(f"Models against {region}", finding, " ".join(method).strip(), plots, grid)
+
+
+def _by_layer(region: str, networks: Sequence[NetworkName], rows: pd.DataFrame) -> Plot:
+    training = {network_title(n.model, n.weights, n.seed): n.training for n in networks}
+    layers = rows.assign(training=rows["network"].map(training)).dropna(subset="training")
+    lines = (
+        "Bands are 95% intervals."
+        if len(networks) <= FEW_NETWORKS
+        else f"Each line is one of {len(networks):,} networks, coloured by its training."
+    )
+    return Plot(
+        f"rsa-layers-{file_stem(region)}",
+        scores_by_layer(layers, rows[rows["layer_index"] == 0], COMPARISONS),
+        f"Each layer against {region}, as a mean over subjects. {lines} A gap is a layer without "
+        "a score.",
+    )
 
 
 def _finding(region: str, entries: pd.DataFrame, rows: pd.DataFrame) -> str:
     pixels, models = entries[entries["layer_index"] == 0], entries[entries["layer_index"] > 0]
     top = (pixels if models.empty else models).iloc[0]
     rivals = rows[(rows["layer_index"] > 0) & rows["score"].notna()]
-    name = wording.in_sentence(top["comparison"])
-    details = [
-        text
-        for text, value in [
-            (f"95% interval {span(top['ci_low'], top['ci_high'])}", top["ci_low"]),
-            (
-                f"corrected p {p_value(top['p_above_zero_corrected'])}",
-                top["p_above_zero_corrected"],
-            ),
-            (
-                f"{score(top['held_out_score'])} with the choice of layer held out",
-                top["held_out_score"],
-            ),
-        ]
-        if pd.notna(value)
-    ]
-    value = score(top["score"]) + (f" ({'; '.join(details)})" if details else "")
-    who = "raw pixels" if models.empty else top["title"]
+    name, who = wording.in_sentence(top["comparison"]), top["title"]
+    among = f"{counted(len(rivals), 'RDM')} of {counted(rivals['network'].nunique(), 'model')}"
     clauses = [
-        f"the highest {name} among {counted(len(rivals), 'RDM')} of "
-        f"{counted(rivals['network'].nunique(), 'model')} was {value}, for {who}"
+        f"the highest {name} among {among} was {wording.detailed(top)}, for {who}"
         if len(rivals) > 1
-        else f"{name} for {who} was {value}"
+        else f"{name} for {'raw pixels' if models.empty else who} was {wording.detailed(top)}"
     ]
+    networks = models[models["weights"] != STORED]
+    if top["weights"] == STORED and not networks.empty:
+        best = networks.iloc[0]
+        clauses.append(f"the highest of a network was {score(best['score'])}, for {best['title']}")
     if not (pixels.empty or models.empty):
         clauses.append(f"raw pixels scored {score(pixels['score'].iloc[0])}")
     if pd.notna(top["ceiling_lower"]):

@@ -25,7 +25,7 @@ from invarlab_analysis.tables import Tables
 from invarlab_core.specs.rsa_study import RsaStudySpec
 
 UNSIGNED = {"whitened_cosine", CKA}
-"""Positive for unrelated RDMs too, so that a test against 0 would always pass."""
+_POSITIVE_BY_CHANCE = "unrelated RDMs also score above 0, so that is not tested"
 _NOTHING_SHARED = "the cells that both RDMs have are too few or constant"
 
 
@@ -50,6 +50,7 @@ def estimates(
         joined_notes(
             [
                 target.note,
+                _POSITIVE_BY_CHANCE if target.comparison in UNSIGNED else None,
                 f"resampling stimuli needs {MIN_STIMULI} of them" if unsampled else None,
                 None if np.isfinite(se) else "too few subjects or stimuli for an interval or test",
                 "the score does not vary, so it has no test"

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from invarlab_analysis.populations.method import Carried
 from invarlab_analysis.rsa.conditions import Conditions
 from invarlab_analysis.rsa.measuring import CKA
-from invarlab_analysis.stats.arrays import Floats
+from invarlab_analysis.stats.arrays import Floats, Indices
 from invarlab_analysis.stats.rdm_ceiling import Ceiling
 from invarlab_analysis.stats.rdm_inference import Samples
 from invarlab_core.hashing import item_seed
@@ -29,6 +29,10 @@ class Target:
     rdms: Floats
     ceiling: Ceiling
     """NaN for a subject who has no part in it."""
+
+    @property
+    def usable(self) -> Indices:
+        return np.flatnonzero([not fault for fault in self.faults])
 
     @property
     def note(self) -> str | None:

@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from invarlab_analysis.report.sections import listed, number
+from invarlab_analysis.report.sections import listed, number, p_value
+from invarlab_analysis.rsa.scoring import UNSIGNED
 from invarlab_core.specs.rsa_study import RsaStudySpec
 
 COMPARISONS = {
@@ -42,7 +43,39 @@ def p_cell(p: float) -> str:
     return "–" if pd.isna(p) else f"{p:.2g}"
 
 
-def inference(spec: RsaStudySpec, n_subjects: int, n_draws: int) -> str:
+def detailed(row: pd.Series) -> str:
+    """A score with whatever is known of it."""
+    p, held_out, several = row["p_above_zero_corrected"], row["held_out_score"], row["n_layers"] > 1
+    details = {
+        f"95% interval {span(row['ci_low'], row['ci_high'])}": row["ci_low"],
+        f"p {p_value(p)} against 0{', corrected over layers' if several else ''}": p,
+        f"{score(held_out)} on data held out from the choice of layer": held_out,
+    }
+    known = "; ".join(text for text, value in details.items() if pd.notna(value))
+    return score(row["score"]) + (f" ({known})" if known else "")
+
+
+def scores_method(spec: RsaStudySpec, rows: pd.DataFrame, n_draws: int) -> str:
+    main = rows[rows["comparison"] == spec.comparisons[0]]
+    sentences = [
+        f"A score is {in_sentence(spec.comparisons[0])} between a model's RDM and a subject's, "
+        "averaged over subjects.",
+        _inference(spec, int(main["n_subjects"].max()), n_draws),
+    ]
+    if (main["layer_index"] > 0).sum() > 1:
+        sentences.append(
+            "The highest of many scores is too high, and its interval does not allow for that. "
+            "The held-out score does, for the choice of layer but not for that among models."
+        )
+    if unsigned := sorted(UNSIGNED & set(rows["comparison"])):
+        names = listed([in_sentence(each) for each in unsigned])
+        sentences.append(f"Unrelated RDMs also score above 0 by {names}.")
+    if unscored := int(main["score"].isna().sum()):
+        sentences.append(f"No score was given to {counted(unscored, 'layer')}: see rsa_scores.")
+    return " ".join(sentences)
+
+
+def _inference(spec: RsaStudySpec, n_subjects: int, n_draws: int) -> str:
     over = ["subjects"] * ("subjects" in spec.bootstrap.over and n_subjects > 1)
     over += [f"stimuli ({n_draws:,} draws)"] * bool(n_draws)
     if not over:

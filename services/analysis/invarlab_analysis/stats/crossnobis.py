@@ -17,7 +17,9 @@ def condition_means(values: Floats, conditions: Indices, n: int) -> Floats:
     """(n, channels) from (patterns, channels); NaN for a condition without a pattern."""
     rows = np.arange(len(values))
     member = sparse.csr_array((np.ones(len(rows)), (conditions, rows)), shape=(n, len(rows)))
-    return ratio(member @ values, np.bincount(conditions, minlength=n)[:, None].astype(float))
+    return ratio(
+        np.asarray(member @ values), np.bincount(conditions, minlength=n)[:, None].astype(float)
+    )
 
 
 def shows_noise(conditions: Indices, folds: Indices) -> bool:
@@ -57,7 +59,7 @@ def crossnobis(
         distances = condensed(kernel.diagonal()[:, None] + kernel.diagonal() - kernel - kernel.T)
         total += np.nan_to_num(distances)
         tests += ~np.isnan(distances)
-    return ratio(total, tests) / values.shape[1]
+    return ratio(total, tests * values.shape[1])
 
 
 def _times_precision(patterns: Floats, residuals: Floats, dof: int, diagonal: bool) -> Floats:
@@ -70,7 +72,7 @@ def _times_precision(patterns: Floats, residuals: Floats, dof: int, diagonal: bo
     scale = noisy / np.sqrt(np.where(noisy, variances, 1))
     patterns = patterns * scale
     if diagonal or noisy.sum() == 1:
-        return patterns * scale
+        return np.asarray(patterns * scale)
     standard = residuals * scale
     wide = standard.shape[1] > len(standard)
     inner = standard @ standard.T if wide else standard.T @ standard

@@ -85,7 +85,7 @@ def noise_ceiling(
     upper = compare_rdms(comparison, pool.without()[None], rdms, counts[:1])[0, 0]
     sway = np.zeros(n)
     if n > 2:
-        rest = np.vstack([against_others(np.delete(everyone, s), counts[:1], s) for s in everyone])
+        rest = np.vstack([against_others(np.delete(everyone, s), counts[:1], s) for s in range(n)])
         sway = -(n - 1) * mean_of_defined(rest) - lower[0]
         sway = np.nan_to_num(sway - mean_of_defined(sway))
     return Ceiling(lower, upper, sway)

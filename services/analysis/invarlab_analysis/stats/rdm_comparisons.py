@@ -154,7 +154,8 @@ def _whitened(rdms: Floats) -> Embedding:
     def embed(sample: _Sample) -> Floats:
         drawn = np.flatnonzero(sample.counts)
         i, j = np.searchsorted(drawn, sample.pairs[:, sample.kept]).astype(np.uint32)
-        weights, ridge = sample.weights[sample.kept].astype(float), 2.0 * sample.counts[drawn]
+        weights = sample.weights[sample.kept].astype(float)
+        ridge = (2 * sample.counts[drawn]).astype(float)
         normal = np.zeros((len(drawn), len(drawn)))
         normal[i, j] = normal[j, i] = weights
         normal[np.diag_indices(len(drawn))] = normal.sum(axis=1) + ridge

@@ -1,6 +1,7 @@
 """Kendall's tau-a between RDMs. One walk over the cells serves many samples of the stimuli."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numba
 import numpy as np
@@ -10,7 +11,7 @@ from invarlab_analysis.stats.arrays import Floats, Indices, Mask, ratio
 from invarlab_analysis.stats.rdms import MIN_PAIRS
 
 _LANES = 64
-Counts = NDArray[np.int32]
+Counts = NDArray[np.signedinteger[Any]]
 
 
 def kendall_tau_a(
@@ -20,7 +21,10 @@ def kendall_tau_a(
 
     Concordant less discordant pairs of cells, over all pairs; a cell ties with its own copies.
     """
-    padded = np.pad(counts, ((0, -len(counts) % _LANES), (0, 0))).astype(np.int32)
+    # The walk is bound by memory, so its sums are no wider than the whole weight needs.
+    narrow = counts.sum(axis=1).max() ** 2 // 2 <= np.iinfo(np.int16).max
+    padded = np.pad(counts, ((0, -len(counts) % _LANES), (0, 0)))
+    padded = padded.astype(np.int16 if narrow else np.int32)
     lanes = np.ascontiguousarray(padded.reshape(-1, _LANES, counts.shape[1]).transpose(0, 2, 1))
     i, j = pairs
     ranks = [np.unique(rdm, return_inverse=True)[1] for rdm in rdms]
@@ -66,8 +70,8 @@ def _tied(lanes: Counts, keys: Indices, i: Indices, j: Indices) -> Floats:
 def _discordant(lanes: Counts, keys: Indices, i: Indices, j: Indices) -> Floats:
     """The weight of pairs whose earlier cell has the lower key (from 1), by a Fenwick tree."""
     sums, size = np.zeros((len(lanes), _LANES)), keys.max() + 1
-    tree = np.empty((size, _LANES), np.int32)
-    weight, lower = np.empty(_LANES, np.int32), np.empty(_LANES, np.int32)
+    tree = np.empty((size, _LANES), lanes.dtype)
+    weight, lower = np.empty(_LANES, lanes.dtype), np.empty(_LANES, lanes.dtype)
     for block in range(len(lanes)):
         tree[:] = 0
         for cell in range(len(keys)):

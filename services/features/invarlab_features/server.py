@@ -1,103 +1,141 @@
-"""The gRPC face of the engine."""
+"""The gRPC face of the feature service."""
 
 import math
-import threading
 from collections import deque
 from collections.abc import Iterator
-from contextlib import closing, nullcontext
+from contextlib import closing, contextmanager
 from dataclasses import asdict, fields
+from functools import partial
+from itertools import chain
 
 import grpc
 import numpy as np
-from numpy.typing import NDArray
 
 from invarlab_core.errors import InputError
 from invarlab_core.settings import Settings
-from invarlab_core.shards import read_shard
-from invarlab_core.store import Store
-from invarlab_features.engine import Engine, Model, Probes, Readout
+from invarlab_features import messages, unit_engine
+from invarlab_features.engine import Probes
+from invarlab_features.routing import ChangedError, Router
+from invarlab_features.stored import Project
 from invarlab_proto.features.v1 import features_pb2, features_pb2_grpc
-from invarlab_proto.rpc import CHUNK_BYTES, answering
+from invarlab_proto.rpc import answering
 
-# Each stream of whole early layers holds hundreds of megabytes, so the others wait their turn.
-WIDE_UNITS, WIDE_STREAMS = 200_000, 3
+PROGRESS_STEP = 0.002
 
 
 class Features(features_pb2_grpc.FeaturesServicer):
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._engine = Engine(settings.device, settings.threads)
-        self._wide_streams = threading.Semaphore(WIDE_STREAMS)
+        self._router = Router(settings)
+
+    def ListModels(
+        self, request: features_pb2.ListModelsRequest, context: grpc.ServicerContext
+    ) -> features_pb2.ModelList:
+        with self._answering(context):
+            entries = self._router.extractor.zoo.entries(request.search)
+            return features_pb2.ModelList(
+                models=[features_pb2.ModelEntry(**asdict(entry)) for entry in entries]
+            )
+
+    def ListLayers(
+        self, request: features_pb2.ListLayersRequest, context: grpc.ServicerContext
+    ) -> features_pb2.LayerList:
+        with self._answering(context), self._project(request.project, context) as project:
+            return self._router.layers(request, project)
 
     def DescribeModel(
         self, request: features_pb2.DescribeModelRequest, context: grpc.ServicerContext
     ) -> features_pb2.ModelDescription:
-        with answering(context, self._settings):
-            model = _model(request.model)
-            return features_pb2.ModelDescription(
-                layers=[
-                    features_pb2.Layer(
-                        name=layer.name,
-                        shape=layer.shape,
-                        source=self._engine.source(model.name, layer.name) or "",
-                    )
-                    for layer in self._engine.layers(model.name)
-                ],
-                preprocessing=features_pb2.Preprocessing(size=self._engine.input_size(model.name)),
-                weights_hash=self._engine.weights_hash(model),
-                runtime=self._runtime(request.backend or "auto"),
-            )
+        with self._answering(context), self._project(request.project, context) as project:
+            return self._router.describe(request, project)
 
     def Respond(
         self, request: features_pb2.RespondRequest, context: grpc.ServicerContext
     ) -> Iterator[features_pb2.Responses]:
-        with answering(context, self._settings):
-            backend = self._same_backend(request.runtime, context)
-            store = Store(self._settings.store_url, request.project)
-            unanswered = deque[str]()
+        with self._answering(context), self._project(request.project, context) as project:
+            ids = deque[str]()
+            with closing(self._router.respond(request, project, ids)) as groups:
+                for arrays in groups:
+                    yield from messages.responses([ids.popleft() for _ in arrays[0]], arrays)
 
-            def images() -> Iterator[NDArray[np.uint8]]:
-                for key in request.shard_keys:
-                    shard = read_shard(store, key)
-                    unanswered.extend(shard["id"].tolist())
-                    yield shard["pixels"]
+    def Compare(
+        self, request: features_pb2.CompareRequest, context: grpc.ServicerContext
+    ) -> Iterator[features_pb2.Products]:
+        asked = request.responses
+        with self._answering(context), self._project(asked.project, context) as project:
+            ids = project.compared_ids(asked.shard_keys)
+            extractor, source = self._router.extractor, self._router.same_source(asked, project)
+            readers = extractor.readers(source, messages.readouts(asked.readouts))
+            images = partial(project.images, asked.shard_keys)
+            progress = 0.0
+            with closing(
+                extractor.products(source, readers, images, len(ids), request.zscore)
+            ) as events:
+                for event in events:
+                    if not isinstance(event, float):
+                        yield from messages.products(*event, ids, progress)
+                    elif event >= min(progress + PROGRESS_STEP, 1) or not context.is_active():
+                        progress = event
+                        yield features_pb2.Products(progress=progress)
 
-            readouts = [_readout(readout) for readout in request.readouts]
-            batches = self._engine.responses(_model(request.model), backend, images(), readouts)
-            sizes = {each.name: each.n_units for each in self._engine.layers(request.model.name)}
-            n_units = sum(sizes[r.layer] if r.units is None else len(r.units) for r in readouts)
-            with self._wide_streams if n_units > WIDE_UNITS else nullcontext(), closing(batches):
-                for arrays in batches:
-                    ids = [unanswered.popleft() for _ in arrays[0]]
-                    for place, array in enumerate(arrays):
-                        for part, chunk in enumerate(_chunks(array)):
-                            rows = () if part else ids
-                            yield features_pb2.Responses(readout=place, ids=rows, chunk=chunk)
+    def Extract(
+        self, request_iterator: Iterator[features_pb2.ExtractRequest], context: grpc.ServicerContext
+    ) -> Iterator[features_pb2.Responses]:
+        with self._answering(context):
+            first = next(request_iterator, features_pb2.ExtractRequest())
+            if not first.HasField("network"):
+                raise InputError("the first message must name the network", "network")
+            with self._project(first.network.project, context) as project:
+                extractor, source = (
+                    self._router.extractor,
+                    self._router.source(first.network, project),
+                )
+                readers = extractor.readers(source, messages.readouts(first.readouts))
+                # Each message is answered before the next is read, as its sender may be waiting.
+                for request in chain([first], request_iterator):
+                    if request is not first and (request.HasField("network") or request.readouts):
+                        raise InputError(
+                            "only the first message names a network and read-outs", "network"
+                        )
+                    ids = deque(image.id for image in request.images)
+                    images = [messages.pixels(image) for image in request.images]
+                    with closing(extractor.responses(source, readers, images.copy)) as groups:
+                        for arrays in groups:
+                            yield from messages.responses(
+                                [ids.popleft() for _ in arrays[0]], arrays
+                            )
 
     def GetConvolution(
         self, request: features_pb2.GetConvolutionRequest, context: grpc.ServicerContext
     ) -> Iterator[features_pb2.Convolution]:
-        with answering(context, self._settings):
-            found = self._engine.convolution(_model(request.model), request.layer)
+        with self._answering(context):
+            model = unit_engine.required_model(messages.model_choice(request.model))
+            found = self._router.engine.convolution(model, request.layer)
             if found is None:
                 raise InputError(f"{request.layer} is not directly a convolution of another layer.")
-            for chunk in _chunks(found.kernel):
+            for chunk in messages.chunks(found.kernel, "<f4"):
                 yield features_pb2.Convolution(
                     kernel_shape=found.kernel.shape,
                     stride=found.stride,
                     padding=found.padding,
                     groups=found.groups,
-                    chunk=chunk,
+                    chunk=chunk.tobytes(),
                 )
 
     def RefineImage(
         self, request: features_pb2.RefineImageRequest, context: grpc.ServicerContext
     ) -> features_pb2.RefinedImage:
-        with answering(context, self._settings):
+        with self._answering(context):
             pixels, spots = np.frombuffer(request.image, "<f8"), request.probes
-            refined = self._engine.refine(
-                [(_model(each.model), _indices(each.units)) for each in request.members],
-                self._same_backend(request.runtime, context),
+            refined = self._router.engine.refine(
+                [
+                    (
+                        unit_engine.required_model(messages.model_choice(each.model)),
+                        messages.indices(each.units),
+                    )
+                    for each in request.members
+                ],
+                self._router.same_backend(request.runtime),
                 request.layer,
                 pixels.reshape(math.isqrt(len(pixels)), -1),
                 Probes(**{field.name: getattr(spots, field.name) for field in fields(Probes)}),
@@ -106,37 +144,15 @@ class Features(features_pb2_grpc.FeaturesServicer):
             image = refined.image.astype("<f8").tobytes()
             return features_pb2.RefinedImage(image=image, mean_response=refined.mean_response)
 
-    def _same_backend(self, asked: features_pb2.Runtime, context: grpc.ServicerContext) -> str:
-        if (own := self._runtime(asked.backend)) != asked:
-            context.abort(
-                grpc.StatusCode.FAILED_PRECONDITION,
-                f"The study began on {_words(asked)}, but this service has {_words(own)}. "
-                "Submit the study again.",
-            )
-        return asked.backend
+    @contextmanager
+    def _answering(self, context: grpc.ServicerContext) -> Iterator[None]:
+        with answering(context, self._settings):
+            try:
+                yield
+            except ChangedError as error:
+                context.abort(grpc.StatusCode.FAILED_PRECONDITION, str(error))
+            except MemoryError as error:
+                context.abort(grpc.StatusCode.RESOURCE_EXHAUSTED, f"Memory ran out. {error}")
 
-    def _runtime(self, backend: str) -> features_pb2.Runtime:
-        return features_pb2.Runtime(**asdict(self._engine.runtime(backend)))
-
-
-def _model(message: features_pb2.Model) -> Model:
-    return Model(message.name, message.weights, message.seed)
-
-
-def _indices(units: features_pb2.Units) -> NDArray[np.int64]:
-    return np.array(units.indices, np.int64)
-
-
-def _readout(message: features_pb2.Readout) -> Readout:
-    units = _indices(message.units) if message.HasField("units") else None
-    return Readout(message.layer, units)
-
-
-def _words(runtime: features_pb2.Runtime) -> str:
-    return f"{runtime.library_version} on {runtime.device_name} (engine {runtime.engine_version})"
-
-
-def _chunks(array: NDArray[np.float32]) -> Iterator[bytes]:
-    data = np.ascontiguousarray(array, "<f4").reshape(-1).view(np.uint8)
-    for start in range(0, max(len(data), 1), CHUNK_BYTES):
-        yield data[start : start + CHUNK_BYTES].tobytes()
+    def _project(self, name: str, context: grpc.ServicerContext) -> closing[Project]:
+        return closing(Project(name, self._settings, context.is_active))

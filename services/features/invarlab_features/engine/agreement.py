@@ -49,7 +49,7 @@ def check_agreement(prepared: Network, network: GreyNetwork, runtime: Runtime) -
         expected = exact.ravel()[::UNIT_STEP]
         error = np.linalg.norm(layer[0] - expected) / np.linalg.norm(expected)
         if not error < TOLERANCE:
-            raise _inexact(runtime, error, stage.name)
+            raise inexact(runtime, error, stage.name)
     moved = read(np.roll(images, 1, axis=0))
     if not np.array_equal(moved[-1], np.roll(layers[-1], 1, axis=0)):
         logger.warning(
@@ -72,14 +72,14 @@ def check_patch_agreement(prepared: PatchNetwork, network: GreyNetwork, runtime:
     changes = exact[1:] - exact[0]
     error = np.linalg.norm(actual - changes.sum(axis=1)) / np.linalg.norm(changes)
     if not error < CHANGE_TOLERANCE:
-        raise _inexact(runtime, error, f"{last.name} under a probe")
+        raise inexact(runtime, error, f"{last.name} under a probe")
 
 
 def _name(runtime: Runtime) -> str:
     return f"backend {runtime.backend!r} on {runtime.device_name}"
 
 
-def _inexact(runtime: Runtime, error: SupportsFloat, where: str) -> InputError:
+def inexact(runtime: Runtime, error: SupportsFloat, where: str) -> InputError:
     return InputError(
         f"{_name(runtime)} is off by {float(error):.0e} at {where}, too much for float32; unset "
         "any environment variable that turns on TF32 or bfloat16, or choose the other backend",

@@ -1,13 +1,19 @@
 """Cutting a stream of images into equal batches, and running them in order on a pool."""
 
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator
-from concurrent.futures import Executor, Future
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Executor, Future, wait
+from typing import TypeVar
 
 import numpy as np
 
 from invarlab_core.errors import InputError
 from invarlab_features.engine.interface import BatchReader, Floats, Images
+
+READ_AHEAD_BYTES = 256 << 20
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 def full_batches(
@@ -40,17 +46,29 @@ def read_in_order(
 ) -> Generator[list[Floats], None, None]:
     """Responses batch by batch, with at most `ahead` batches queued, running or waiting."""
 
-    def read_without_padding(batch: Images, n_images: int) -> list[Floats]:
+    def read_without_padding(padded: tuple[Images, int]) -> list[Floats]:
+        batch, n_images = padded
         return [responses[:n_images] for responses in read(batch)]
 
-    pending: deque[Future[list[Floats]]] = deque()
+    return in_order(pool, read_without_padding, batches, ahead)
+
+
+def in_order(
+    pool: Executor, work: Callable[[Item], Result], items: Iterable[Item], ahead: int
+) -> Generator[Result, None, None]:
+    """Closing this drops the queued items, and waits for those under way."""
+    pending: deque[Future[Result]] = deque()
     try:
-        for batch, n_images in batches:
-            pending.append(pool.submit(read_without_padding, batch, n_images))
+        for item in items:
+            pending.append(pool.submit(work, item))
             if len(pending) == ahead:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
     finally:
-        for future in pending:
-            future.cancel()
+        wait([future for future in pending if not future.cancel()])
+
+
+def tasks_ahead(workers: int, task_bytes: int) -> int:
+    """Spare tasks keep the workers busy while the caller handles a result."""
+    return min(workers + 2, max(READ_AHEAD_BYTES // max(task_bytes, 1), 2))

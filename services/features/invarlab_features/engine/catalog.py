@@ -7,7 +7,7 @@ import numpy as np
 from invarlab_core.errors import InputError
 from invarlab_features.engine import alexnet
 from invarlab_features.engine.architecture import Architecture
-from invarlab_features.engine.interface import Floats, Model, Readout, Selection
+from invarlab_features.engine.interface import Floats, Indices, Model, Readout, Selection
 
 ARCHITECTURES = {architecture.name: architecture for architecture in [alexnet.ARCHITECTURE]}
 
@@ -33,7 +33,10 @@ def select(architecture: Architecture, readout: Readout) -> Selection:
     names = [stage.name for stage in architecture.stages]
     require_choice("layer", readout.layer, names)
     stage = names.index(readout.layer)
-    n_units = architecture.stages[stage].layer.n_units
+    return Selection(stage, checked_units(readout, architecture.stages[stage].layer.n_units))
+
+
+def checked_units(readout: Readout, n_units: int) -> Indices:
     units = np.arange(n_units) if readout.units is None else np.array(readout.units)
     if units.ndim != 1 or (units.size and units.dtype.kind not in "iu"):
         raise InputError(
@@ -46,4 +49,4 @@ def select(architecture: Architecture, readout: Readout) -> Selection:
         raise InputError(
             f"{readout.layer} has no unit {outside[0]}; choose from 0 to {n_units - 1}", "units"
         )
-    return Selection(stage, units.astype(np.int64))
+    return units.astype(np.int64)

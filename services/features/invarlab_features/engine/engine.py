@@ -10,7 +10,7 @@ import numpy as np
 from invarlab_core.errors import InputError
 from invarlab_features.engine import backends
 from invarlab_features.engine.agreement import check_agreement, check_patch_agreement
-from invarlab_features.engine.batching import full_batches, read_in_order
+from invarlab_features.engine.batching import full_batches, read_in_order, tasks_ahead
 from invarlab_features.engine.catalog import find_architecture, load_weights, select
 from invarlab_features.engine.interface import (
     Convolution,
@@ -34,7 +34,6 @@ CACHED_NETWORKS = 4
 CACHED_PATCH_NETWORKS = 48
 # Enough to overlap upload, arithmetic and download; each holds most of a gigabyte on the device.
 CUDA_WORKERS = 3
-READ_AHEAD_BYTES = 256 << 20
 
 
 class Engine:
@@ -44,9 +43,9 @@ class Engine:
         """`device` is "cpu", "cuda", or "auto" for CUDA where there is one."""
         if threads < 1:
             raise InputError(f"threads must be at least 1, not {threads}", "threads")
-        self._device = backends.resolve_device(device)
-        self._workers = min(threads, CUDA_WORKERS) if self._device == "cuda" else threads
-        self._pool = ThreadPoolExecutor(self._workers, thread_name_prefix="engine")
+        self.device = backends.resolve_device(device)
+        self.workers = min(threads, CUDA_WORKERS) if self.device == "cuda" else threads
+        self.pool = ThreadPoolExecutor(self.workers, thread_name_prefix="engine")
         self._network = lru_cache(CACHED_NETWORKS)(self._prepare)
         self._checked: set[tuple[str, Runtime]] = set()
         self._patch_network = lru_cache(CACHED_PATCH_NETWORKS)(self._prepare_patches)
@@ -83,7 +82,7 @@ class Engine:
 
     def runtime(self, backend: str) -> Runtime:
         """What `responses` runs on, given "torch", "onnxruntime", or "auto" for the faster."""
-        return backends.describe(backends.resolve_backend(backend, self._device), self._device)
+        return backends.describe(backends.resolve_backend(backend, self.device), self.device)
 
     def responses(
         self, model: Model, backend: str, images: Iterable[Images], readouts: Sequence[Readout]
@@ -99,10 +98,9 @@ class Engine:
         selections = [select(architecture, readout) for readout in readouts]
         network = self._network(model, self.runtime(backend))
         batches = full_batches(images, network.batch_size, architecture.input_size)
-        # Spare batches keep the workers busy while the caller handles a result.
         batch_bytes = 4 * network.batch_size * sum(len(each.units) for each in selections)
-        ahead = min(self._workers + 2, max(READ_AHEAD_BYTES // max(batch_bytes, 1), 2))
-        return read_in_order(self._pool, network.reader(selections), batches, ahead)
+        ahead = tasks_ahead(self.workers, batch_bytes)
+        return read_in_order(self.pool, network.reader(selections), batches, ahead)
 
     def probe(
         self, members: Sequence[Member], backend: str, layer: str, image: Doubles, probes: Probes
@@ -124,10 +122,10 @@ class Engine:
         runtime = self.runtime(backend)
         chosen = [(model, selection) for model, selection in selections if len(selection.units)]
         if backends.has_patches(runtime.backend):
-            sums = probe_patches(self._pool, self._patch_network, chosen, image, probes)
+            sums = probe_patches(self.pool, self._patch_network, chosen, image, probes)
         else:
             sums = (
-                probe_whole_images(self._pool, self._network(model, runtime), units, image, spots)
+                probe_whole_images(self.pool, self._network(model, runtime), units, image, spots)
                 for model, units in chosen
             )
         return np.asarray(sum(sums) / n_units)
@@ -160,12 +158,12 @@ class Engine:
             return prepared
 
         # On a worker, so that it counts against `threads` and uses a worker's buffers and settings.
-        return self._pool.submit(prepare_and_check).result()
+        return self.pool.submit(prepare_and_check).result()
 
     def _prepare_patches(self, model: Model) -> PatchNetwork:
         """Called on a worker."""
         network = find_architecture(model.name).fold_grey(load_weights(model))
-        prepared = backends.prepare_patches(network, self._device)
+        prepared = backends.prepare_patches(network, self.device)
         if model.name not in self._checked_patches:
             check_patch_agreement(prepared, network, self.runtime("torch"))
             self._checked_patches.add(model.name)

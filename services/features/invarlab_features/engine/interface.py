@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 Backend = Literal["torch", "onnxruntime"]
 Device = Literal["cpu", "cuda"]
+Precision = Literal["float32", "bfloat16", "float16"]
 Images = NDArray[np.uint8]
 Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
@@ -73,7 +74,7 @@ class Runtime:
     backend: Backend
     device: Device
     device_name: str
-    precision: Literal["float32"]
+    precision: Precision
     library_version: str
     engine_version: int
 

@@ -45,23 +45,27 @@ class OnnxNetwork:
 
     def _session(self, depth: int) -> InferenceSession:
         if depth not in self._sessions:
-            self._sessions[depth] = _open_session(network_graph(self._network, depth), self._device)
+            self._sessions[depth] = open_session(network_graph(self._network, depth), self._device)
         return self._sessions[depth]
 
 
 def usable_version(device: Device) -> str:
     """The library's version, once a session has shown that it really gets the device."""
-    _open_session(trivial_graph(), device)
+    open_session(trivial_graph(), device)
     return f"onnxruntime {onnxruntime.__version__}"
 
 
-def _open_session(graph: bytes, device: Device) -> InferenceSession:
+def open_session(graph: bytes | str, device: Device, optimised: bool = True) -> InferenceSession:
+    """`graph` is a serialised model or a file's path."""
     provider, settings = PROVIDERS[device]
     if provider not in onnxruntime.get_available_providers():
         raise _unusable(device, f"this build has no {provider}")
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # the engine's pool is the parallelism
     options.use_deterministic_compute = True
+    options.log_severity_level = 3  # errors only
+    if not optimised:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = InferenceSession(graph, options, [(provider, settings)])
     # A provider can be listed and still fail, now or in a run; the library then takes the CPU.
     session.disable_fallback()

@@ -1,0 +1,141 @@
+"""Playing a tape: each step for every batch in turn, pausing at the layers that were asked for."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from torch import Tensor
+
+from invarlab_features.extraction.hooks import tensor_bytes
+from invarlab_features.extraction.tape import Operation, Tape, Value, aten, leaves
+from invarlab_features.zoo.interface import Layer
+
+BATCHES_SHARING_WEIGHTS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    call: Callable[..., Any]
+    inputs: tuple[Value, ...]
+    outputs: tuple[Value, ...]
+    # What `call` keeps alive.
+    weights: tuple[Tensor, ...] = ()
+    # Whether `call` takes and gives a list with all the batches, to read its weights only once.
+    joint: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class _Pause:
+    layer: Layer
+    inputs: tuple[Value]
+    outputs: tuple[()] = ()
+
+
+# Joins neighbouring steps, without changing a bit. The set holds the values that are read twice.
+Fuse = Callable[[list[Step], set[Value]], list[Step]]
+
+
+def verbatim(operation: Operation) -> Step:
+    # A view fails where a rewritten step has left its output in another memory format.
+    operator, arguments = operation.operator, operation.arguments
+    if operator is aten.view.default:
+        operator, arguments = (
+            aten.reshape.default,
+            {"self": arguments["self"], "shape": arguments["size"]},
+        )
+    named = [each.name for each in operator._schema.arguments if each.kwarg_only]
+    template, n_positional = list(arguments.values()), len(arguments) - len(named)
+    varying = [
+        place for place, each in enumerate(template) if Value in map(type, leaves({"": each}))
+    ]
+
+    def call(*inputs: Tensor) -> Any:
+        given, filled = iter(inputs), template.copy()
+        for place in varying:
+            if isinstance(template[place], Value):
+                filled[place] = next(given)
+            else:
+                filled[place] = [next(given) if type(e) is Value else e for e in template[place]]
+        keywords = dict(zip(named, filled[n_positional:], strict=True))
+        return operator(*filled[:n_positional], **keywords)
+
+    weights = tuple(each for each in leaves(arguments) if isinstance(each, Tensor))
+    return Step(call, operation.inputs, operation.outputs, weights)
+
+
+class TapeNetwork:
+    def __init__(self, tape: Tape, steps: list[Step], fuse: Fuse | None = None) -> None:
+        """`steps` has one step for each of the tape's operations."""
+        self.batch_size = tape.image.shape[0]
+        self.batches_per_task = BATCHES_SHARING_WEIGHTS if any(s.joint for s in steps) else 1
+        weights = [tensor for step in steps for tensor in step.weights]
+        packed = sum(t.numel() * t.element_size() for t in weights if t.is_mkldnn)
+        self.n_bytes = packed + tensor_bytes([t for t in weights if not t.is_mkldnn])
+        self._image = tape.image
+        # Not the tape itself, which holds the weights that rewritten steps have replaced.
+        marks = tape.layers
+        self._plan = lru_cache(4)(lambda layers: _plan(steps, marks, layers, fuse))
+
+    def held_bytes(self, layers: Sequence[Layer]) -> int:
+        held = most = self._image.n_bytes
+        for step, finished in self._plan(tuple(layers)):
+            held += sum(value.n_bytes for value in step.outputs)
+            held -= sum(value.n_bytes for value in finished)
+            most = max(most, held)
+        return most // self.batch_size
+
+    def run(
+        self, batches: list[Tensor], layers: Sequence[Layer]
+    ) -> Iterator[tuple[Layer, list[Tensor]]]:
+        frames = [{self._image: batch.to(self._image.dtype)} for batch in batches]
+        del batches
+        for step, finished in self._plan(tuple(layers)):
+            if isinstance(step, _Pause):
+                outputs = [frame[step.inputs[0]] for frame in frames]
+                yield step.layer, outputs
+                # Or the caller would keep a whole layer alive while the next is made.
+                outputs.clear()
+            elif step.joint:
+                results = step.call([frame[step.inputs[0]] for frame in frames])
+                for frame in frames:
+                    frame[step.outputs[0]] = results.pop(0)
+            for frame in frames:
+                if isinstance(step, Step) and not step.joint:
+                    _play(step, frame)
+                for value in finished:
+                    del frame[value]
+
+
+def _play(step: Step, frame: dict[Value, Tensor]) -> None:
+    result = step.call(*[frame[value] for value in step.inputs])
+    frame.update(zip(step.outputs, [result] if isinstance(result, Tensor) else result, strict=True))
+
+
+def _plan(
+    steps: list[Step],
+    marks: dict[Layer, tuple[int, Value]],
+    layers: Sequence[Layer],
+    fuse: Fuse | None,
+) -> list[tuple[Step | _Pause, list[Value]]]:
+    """The steps up to the deepest layer, each with the values that nothing reads after it."""
+    pauses = defaultdict[int, list[_Pause]](list)
+    for layer in layers:
+        position, value = marks[layer]
+        pauses[position].append(_Pause(layer, (value,)))
+    readings = Counter(value for step in steps for value in step.inputs)
+    readings.update(marks[layer][1] for layer in layers)
+    shared = {value for value, count in readings.items() if count > 1}
+
+    ordered: list[Step | _Pause] = []
+    start = 0
+    for position in sorted(pauses):
+        stretch = steps[start:position]
+        ordered += [*(fuse(stretch, shared) if fuse else stretch), *pauses[position]]
+        start = position
+    last_use = {value: step for step in ordered for value in (*step.outputs, *step.inputs)}
+    finished = defaultdict[Step | _Pause, list[Value]](list)
+    for value, step in last_use.items():
+        finished[step].append(value)
+    return [(step, finished[step]) for step in ordered]

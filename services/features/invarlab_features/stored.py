@@ -1,0 +1,78 @@
+"""What a request names in its project's store: shards of images, and uploaded models."""
+
+import re
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from invarlab_core.errors import InputError
+from invarlab_core.settings import Settings
+from invarlab_core.shards import Shard, read_shard
+from invarlab_core.store import Store, upload_key
+from invarlab_features.engine.interface import Images
+
+
+class Project:
+    """For one request. Each upload is copied from the store once, and deleted on `close`."""
+
+    def __init__(self, name: str, settings: Settings, is_waiting: Callable[[], bool]) -> None:
+        self._name, self._settings = name, settings
+        self.is_waiting = is_waiting
+        self._copies: dict[str, Path] = {}
+        self._files = ExitStack()
+
+    def close(self) -> None:
+        self._files.close()
+
+    def shards(self, keys: Sequence[str]) -> Iterator[Shard]:
+        store = self._store()
+        return (read_shard(store, key) for key in keys)
+
+    def images(self, keys: Sequence[str]) -> Iterator[Images]:
+        return (image for shard in self.shards(keys) for image in shard["pixels"])
+
+    def compared_ids(self, keys: Sequence[str]) -> list[str]:
+        ids, limit = list[str](), self._settings.max_similarity_images
+        for shard in self.shards(keys):
+            ids += shard["id"].tolist()
+            if len(ids) > limit:
+                raise InputError(
+                    f"At most {limit:,} images are compared with each other; use fewer, or raise "
+                    "INVARLAB_MAX_SIMILARITY_IMAGES.",
+                    "stimuli",
+                )
+        if not ids:
+            raise InputError("there are no images to compare", "stimuli")
+        return ids
+
+    @contextmanager
+    def upload(self, upload_id: str) -> Iterator[Path]:
+        if upload_id not in self._copies:
+            self._copies[upload_id] = self._copy(upload_id)
+        yield self._copies[upload_id]
+
+    def _copy(self, upload_id: str) -> Path:
+        store, key, limit = self._store(), upload_key(upload_id), self._settings.max_model_bytes
+        size = store.size(key) if re.fullmatch("[0-9a-f]{64}", upload_id) else None
+        if size is None:
+            raise InputError(f"there is no upload {upload_id!r}; upload the file first", "model")
+        if size > limit:
+            raise InputError(
+                f"the upload {upload_id[:12]} has {size:,} bytes, but INVARLAB_MAX_MODEL_BYTES is "
+                f"{limit:,}",
+                "model",
+            )
+        folder = self._files.enter_context(tempfile.TemporaryDirectory(dir=self._settings.scratch))
+        path = Path(folder, upload_id)
+        with path.open("wb") as file:
+            store.copy_to(key, file)
+        return path
+
+    def _store(self) -> Store:
+        if not self._settings.store_url:
+            raise InputError("shards and uploads need a store; set INVARLAB_STORE_URL", "project")
+        try:
+            return Store(self._settings.store_url, self._name)
+        except ValueError as error:
+            raise InputError(f"{self._name!r} is not the name of a project", "project") from error

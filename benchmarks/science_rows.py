@@ -23,8 +23,9 @@ from benchmarks.harness import (
 )
 from invarlab.client import Client
 from invarlab.display import Display
-from invarlab.importing import import_meshes
+from invarlab.importing import attach
 from invarlab.run import run_study
+from invarlab.spec_file import Attachment
 from invarlab_analysis.stats.selectivity import selective_units
 from invarlab_core.settings import usable_cores
 from invarlab_core.specs.stimuli import Recipe
@@ -123,7 +124,7 @@ def study(folder: Path) -> Iterator[Row]:
 
 
 def _import(client: Client, folder: Path) -> str:
-    return import_meshes(client, folder, {}, Display())
+    return attach(client, Attachment((), "collections", {"upload": folder}), Display())
 
 
 @cache

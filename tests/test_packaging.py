@@ -81,4 +81,4 @@ def test_help_imports_nothing_heavy():
 
 
 def test_the_demo_spec_is_valid():
-    assert read_spec(ROOT / "examples" / "demo.yaml").meshes is None
+    assert not read_spec(ROOT / "examples" / "demo.yaml").attachments

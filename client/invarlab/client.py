@@ -13,7 +13,7 @@ import httpx
 from invarlab.errors import InvarlabError
 
 Json = dict[str, Any]
-Noun = Literal["collections", "stimulus-sets", "studies"]
+Noun = Literal["collections", "stimulus-sets", "models", "recordings", "studies"]
 
 RETRY_SECONDS = 30
 CHUNK_BYTES = 1 << 20
@@ -70,7 +70,7 @@ class Client:
         return status
 
     def wait(self, noun: Noun, status: Json, show: Callable[[Json], None] = lambda _: None) -> Json:
-        """The status on success. Anything else raises, with the cause."""
+        """The status on success, whole or partial. Anything else raises, with the cause."""
         started = time.monotonic()
         while status["state"] == "running":
             show(status)
@@ -79,7 +79,7 @@ class Client:
         show(status)
         if error := status["error"]:
             raise InvarlabError(f"The step {error['step']!r} failed. {error['detail']}")
-        if status["state"] != "succeeded":
+        if status["state"] not in ("succeeded", "partial"):
             raise InvarlabError("It was cancelled.")
         return status
 
@@ -99,7 +99,17 @@ class Client:
 
     def download(self, path: str, target: Path) -> None:
         target.parent.mkdir(parents=True, exist_ok=True)
-        target.write_bytes(self._send(lambda: self._http.get(path)).content)
+
+        def stream() -> httpx.Response:
+            with self._http.stream("GET", path) as response:
+                if not response.is_success:
+                    response.read()
+                    return response
+                with target.open("wb") as file:
+                    file.writelines(response.iter_bytes())
+            return response
+
+        self._send(stream)
 
     def _post(self, noun: Noun, spec: Mapping[str, Any]) -> Callable[[], httpx.Response]:
         # The server itself recognises a collection or stimulus set that it has.

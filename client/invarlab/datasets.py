@@ -9,7 +9,8 @@ import httpx
 from invarlab.connect import connect
 from invarlab.display import Display
 from invarlab.errors import InvarlabError
-from invarlab.importing import import_meshes
+from invarlab.importing import attach
+from invarlab.spec_file import Attachment
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,8 @@ def fetch(dataset: Dataset, folder: Path) -> str:
             _download(dataset, target, display)
         display.say(f"Verified {target}")
         with connect() as client:
-            return import_meshes(client, target, {}, display)
+            meshes = Attachment((), "collections", {"upload": target}, {"name": target.name})
+            return attach(client, meshes, display)
 
 
 def _download(dataset: Dataset, target: Path, display: Display) -> None:

@@ -1,37 +1,59 @@
-"""Getting a folder or zip of meshes into the server."""
+"""Getting a spec's files and folders into the server."""
 
 import shutil
 import tempfile
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
-from invarlab.client import CHUNK_BYTES, Client
+from invarlab.client import CHUNK_BYTES, Client, Json
 from invarlab.display import Display
 from invarlab.errors import InvarlabError
+from invarlab.spec_file import Attachment
 
 
-def import_meshes(client: Client, path: Path, options: Mapping[str, Any], display: Display) -> str:
-    """The collection's id, once it is imported."""
-    display.show(f"Uploading {path.name}")
-    with _as_zip(path) as archive:
-        upload = client.upload(archive, display.advance)
-    name = path.resolve().name
-    status = client.submit("collections", {"name": name, **options, "upload": upload})
+def attach(client: Client, attachment: Attachment, display: Display) -> str:
+    """The id of the upload, or of what the server has made of it."""
+    uploads = {}
+    for key, path in attachment.files.items():
+        display.show(f"Uploading {path.name}")
+        with _as_zip(path) as file:
+            uploads[key] = client.upload(file, display.advance)
+    if attachment.noun == "uploads":
+        return uploads["upload"]
+    status = client.submit(attachment.noun, attachment.options | uploads)
+    name = status["name"] or "the simulation"
     display.show(f"Importing {name}")
-    status = client.wait("collections", status, lambda now: display.advance(now["progress"]))
+    status = client.wait(attachment.noun, status, lambda now: display.advance(now["progress"]))
+    tell = _tell_of_collection if attachment.noun == "collections" else _tell_of_recording
+    tell(name, status["summary"], display)
+    return str(status["id"])
 
-    summary = status["summary"]
-    n_meshes = sum(each["n_identities"] for each in summary["classes"])
-    display.say(f"{name}: {n_meshes:,} meshes in {len(summary['classes'])} classes.")
+
+def _tell_of_recording(name: str, summary: Json, display: Display) -> None:
+    nouns = ("regions", "subjects", "conditions", "runs", "repeats")
+    counts = [
+        f"{n:,} {noun[: -1 if n == 1 else None]}" for noun in nouns if (n := summary[f"n_{noun}"])
+    ]
+    kind = "simulated responses" if summary["simulated"] else summary["kind"].replace("rdm", "RDM")
+    display.say(f"{name}: {kind}; {', '.join(counts)}.")
+    if summary["n_masked"]:
+        display.say("Channels with missing values were masked; summary.json lists them.")
+
+
+def _tell_of_collection(name: str, summary: Json, display: Display) -> None:
+    count = summary["n_images"] or sum(each["n_identities"] for each in summary["classes"])
+    classes = f" in {len(summary['classes'])} classes" if len(summary["classes"]) > 1 else ""
+    display.say(f"{name}: {count:,} {summary['content']}{classes}.")
+    for what, n_images in summary["conversions"].items():
+        display.say(f"Images {what}: {n_images:,}")
     twins = [" = ".join(group) for group in summary["duplicates"]]
     for what, items in (("Ignored files", summary["ignored"]), ("Identical files", twins)):
         if items:
             more = ", ... (summary.json has all)" if len(items) > 3 else ""
             display.say(f"{what} ({len(items):,}): {', '.join(items[:3])}{more}")
-    return str(status["id"])
 
 
 @contextmanager

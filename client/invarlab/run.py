@@ -10,7 +10,7 @@ from invarlab.client import Client, Json
 from invarlab.connect import connect
 from invarlab.display import Display
 from invarlab.errors import InvarlabError
-from invarlab.importing import import_meshes
+from invarlab.importing import attach
 from invarlab.spec_file import read_spec
 
 PARTIAL_EXIT_CODE = 3
@@ -38,13 +38,8 @@ def run_study(spec_path: Path, out: Path) -> Json:
     with Display() as display:
         display.show("Starting")
         with connect() as client:
-            collection = photograph = None
-            if spec.meshes:
-                collection = import_meshes(client, spec.meshes, spec.import_options, display)
-            if spec.photograph:
-                with spec.photograph.open("rb") as file:
-                    photograph = client.upload(file)
-            with client.study(spec.with_ids(collection, photograph)) as status:
+            ids = [attach(client, attachment, display) for attachment in spec.attachments]
+            with client.study(spec.with_ids(ids)) as status:
                 display.show(f"Study {status['id']}")
                 status = client.wait("studies", status, display.follow)
             display.show("Downloading")

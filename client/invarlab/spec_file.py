@@ -1,38 +1,57 @@
 """A spec on disk, whose paths become ids before it is submitted."""
 
+import copy
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from invarlab.errors import InvarlabError
 from invarlab_core.errors import InputError
-from invarlab_core.specs.base import Spec
+from invarlab_core.hashing import content_key
 from invarlab_core.specs.collection import CollectionSpec
-from invarlab_core.specs.documents import describe_errors, field_errors, parse_spec
-from invarlab_core.specs.unit_study import UnitStudySpec
+from invarlab_core.specs.documents import describe_errors, field_errors, parse_spec, path_text
+from invarlab_core.specs.recording import RecordingSpec
+from invarlab_core.specs.studies import RECORDING_KEYS, STUDY
 
-_SOME_UPLOAD = "0" * 64
+Place = tuple[str | int, ...]
+
+_IMPORTS: dict[str, TypeAdapter[Any]] = {
+    "collections": TypeAdapter(CollectionSpec),
+    "recordings": TypeAdapter(RecordingSpec),
+}
+_JOB_ID, _UPLOAD_ID = "[0-9a-f]{32}", "[0-9a-f]{64}"
+# Named weights, such as IMAGENET1K_V2, have neither a suffix nor a folder.
+_WEIGHTS_FILE = r".*[./\\].*"
+
+
+@dataclass(frozen=True)
+class Attachment:
+    """What the server must be given first, and the place in the spec for its id."""
+
+    place: Place
+    noun: Literal["uploads", "collections", "recordings"]
+    files: dict[str, Path]
+    """By the key that takes each upload's id."""
+    options: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class SpecFile:
     document: dict[str, Any]
-    meshes: Path | None
-    """The folder or zip to upload, unless the spec names a collection that the server has."""
-    import_options: dict[str, Any]
-    photograph: Path | None
+    attachments: list[Attachment]
 
-    def with_ids(self, collection: str | None, photograph: str | None) -> dict[str, Any]:
-        document = dict(self.document)
-        if self.meshes:
-            document["collection"] = collection
-        if self.photograph:
-            stimuli = document["stimuli"]
-            background = stimuli["background"] | {"photograph": photograph}
-            document["stimuli"] = stimuli | {"background": background}
+    def with_ids(self, ids: Sequence[str]) -> dict[str, Any]:
+        document = copy.deepcopy(self.document)
+        for attachment, its_id in zip(self.attachments, ids, strict=True):
+            *parents, last = attachment.place
+            inner: Any = document
+            for key in parents:
+                inner = inner[key]
+            inner[last] = its_id
         return document
 
 
@@ -40,41 +59,97 @@ def read_spec(path: Path) -> SpecFile:
     """Everything that can be checked without a server is checked here, before any upload."""
     try:
         document = parse_spec(path.read_bytes(), is_json=path.suffix.lower() == ".json")
-        spec = _find_paths(document, path.parent)
-        _check(UnitStudySpec, spec.with_ids("some-id", _SOME_UPLOAD))
-        _check(CollectionSpec, spec.import_options | {"upload": _SOME_UPLOAD}, "collection")
+        spec = SpecFile(document, list(_Finder(document, path.parent).attachments()))
+        _check(STUDY, spec.with_ids([content_key(each.place) for each in spec.attachments]))
+        for each in spec.attachments:
+            if each.noun != "uploads":
+                stand_ins = {key: content_key(key) for key in each.files}
+                _check(_IMPORTS[each.noun], each.options | stand_ins, each.place)
     except InputError as error:
         raise InvarlabError(f"{path}: {error}") from error
     return spec
 
 
-def _find_paths(document: dict[str, Any], folder: Path) -> SpecFile:
-    def existing(text: object, field: str) -> Path:
-        if not isinstance(text, str) or not text:
-            raise InputError(f"{field}: give a path, as text")
-        if not (
-            path := folder / (Path.home() / text[2:] if text.startswith("~/") else text)
-        ).exists():
-            raise InputError(f"{field}: there is no {path} (paths are relative to the spec)")
+@dataclass(frozen=True)
+class _Finder:
+    document: dict[str, Any]
+    folder: Path
+
+    def attachments(self) -> Iterator[Attachment]:
+        is_unit_study = self.document.get("kind") == "unit_invariance"
+        for key in ["collection"] if is_unit_study else ["collection", "stimuli"]:
+            yield from self._imported("collections", self.document.get(key), (key,))
+        match self.document:
+            case {"stimuli": {"background": {"photograph": str(source)}}} if is_unit_study:
+                yield from self._uploaded(source, ("stimuli", "background", "photograph"))
+        for key in RECORDING_KEYS:
+            for at, source in enumerate(self._listed(key)):
+                yield from self._imported("recordings", source, (key, at))
+        models = self._listed("models")
+        for at, model in enumerate(models):
+            models[at] = model = {"name": model} if isinstance(model, str) else model
+            if isinstance(model, dict):
+                yield from self._model_files(model, ("models", at))
+
+    def _listed(self, key: str) -> list[Any]:
+        if not isinstance(self.document.get(key, []), list):
+            self.document[key] = [self.document[key]]
+        return self.document.get(key) or []
+
+    def _model_files(self, model: dict[str, Any], place: Place) -> Iterator[Attachment]:
+        if str(model.get("name")).lower().endswith(".onnx"):
+            model.setdefault("onnx", model["name"])
+        if isinstance(onnx := model.get("onnx"), str):
+            model.setdefault("name", Path(onnx).stem)
+            yield from self._uploaded(onnx, (*place, "onnx"))
+        weights = model.get("weights")
+        if isinstance(weights, str) and re.fullmatch(_WEIGHTS_FILE, weights):
+            model.setdefault("label", f"{model.get('name')} {weights.removeprefix('./')}"[-255:])
+            yield from self._uploaded(weights, (*place, "weights"))
+
+    def _uploaded(self, source: str, place: Place) -> Iterator[Attachment]:
+        if not re.fullmatch(_UPLOAD_ID, source):
+            yield Attachment(place, "uploads", {"upload": self._file(source, place)})
+
+    def _imported(
+        self, noun: Literal["collections", "recordings"], source: object, place: Place
+    ) -> Iterator[Attachment]:
+        files, options = {}, {}
+        if isinstance(source, str) and not re.fullmatch(f"builtin:.*|{_JOB_ID}", source):
+            files["upload"] = self._existing(source, place)
+        elif isinstance(source, dict):
+            options = dict(source)
+            if "simulate" not in options or "path" in options:
+                files["upload"] = self._existing(options.pop("path", None), (*place, "path"))
+            for key in options.keys() & {"mask", "labels"}:
+                files[key] = self._file(options.pop(key), (*place, key))
+        else:
+            return
+        if path := files.get("upload"):
+            if noun == "recordings" and path.is_dir():
+                raise InputError(f"{path_text(place)}: {path} is a folder; list its files")
+            options.setdefault("name", path.resolve().name if path.is_dir() else path.name)
+        yield Attachment(place, noun, files, options)
+
+    def _file(self, text: object, place: Place) -> Path:
+        if (path := self._existing(text, place)).is_dir():
+            raise InputError(f"{path_text(place)}: {path} is a folder, not a file")
         return path
 
-    meshes, options, photograph = None, {}, None
-    match document.get("collection"):
-        case dict(source):
-            options = {name: value for name, value in source.items() if name != "path"}
-            meshes = existing(source.get("path"), "collection.path")
-        case str(source) if not re.fullmatch("builtin:.*|[0-9a-f]{32}", source):
-            meshes = existing(source, "collection")
-    match document:
-        case {"stimuli": {"background": {"photograph": str(source)}}}:
-            if not re.fullmatch("[0-9a-f]{64}", source):
-                photograph = existing(source, "stimuli.background.photograph")
-    return SpecFile(document, meshes, options, photograph)
+    def _existing(self, text: object, place: Place) -> Path:
+        if not isinstance(text, str) or not text:
+            raise InputError(f"{path_text(place)}: give a path, as text")
+        path = self.folder / (Path.home() / text[2:] if text.startswith("~/") else text)
+        if not path.exists():
+            raise InputError(
+                f"{path_text(place)}: there is no {path} (paths are relative to the spec)"
+            )
+        return path
 
 
-def _check(model: type[Spec], document: dict[str, Any], *within: str) -> None:
+def _check(reader: TypeAdapter[Any], document: dict[str, Any], within: Place = ()) -> None:
     try:
-        model.model_validate(document)
+        reader.validate_python(document)
     except ValidationError as error:
         errors = ({**each, "loc": (*within, *each["loc"])} for each in error.errors())
         raise InputError(describe_errors(field_errors(errors))) from error

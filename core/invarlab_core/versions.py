@@ -3,7 +3,7 @@
 The feature engine reports its own, with the back end and device.
 """
 
-COLLECTIONS = 1
+COLLECTIONS = 2
 STIMULI = 1
 RECORDINGS = 1
 # A job that made an input under other versions does not stand for a new one.

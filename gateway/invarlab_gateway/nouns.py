@@ -1,5 +1,7 @@
 """The routers of what users submit."""
 
-from invarlab_gateway import collections, stimulus_sets, studies, uploads
+from invarlab_gateway import collections, models, recordings, stimulus_sets, studies, uploads
 
-ROUTERS = [uploads.router, collections.router, stimulus_sets.router, studies.router]
+ROUTERS = [
+    noun.router for noun in (uploads, collections, stimulus_sets, models, recordings, studies)
+]

@@ -1,14 +1,24 @@
-"""Stimulus sets, rendered from a collection."""
+"""Stimulus sets: rendered from a collection, or uploaded as they are."""
 
 from functools import partial
+from typing import Annotated
 
-from fastapi import Request, Response
+from fastapi import Body, Request, Response
 
-from invarlab_core.db.schema import JobKind
-from invarlab_core.specs.checks import check_stimulus_set
+from invarlab_core.db.schema import Job, JobKind
+from invarlab_core.specs.collection import CollectionSpec
+from invarlab_core.specs.image_sets import AsTheyAre, Fit
 from invarlab_core.specs.stimuli import StimulusSetSpec
-from invarlab_gateway.collections import find_collection
-from invarlab_gateway.context import Authenticated
+from invarlab_core.specs.stimulus_sets import (
+    AnySetSpec,
+    Design,
+    ReadyMadeSetSpec,
+    count_images,
+    design_of,
+)
+from invarlab_gateway.collections import contents_of, find_collection, submit_collection
+from invarlab_gateway.context import Authenticated, Caller
+from invarlab_gateway.imports import Imported, find_import, then_plan
 from invarlab_gateway.jobs.results import add_result_routes
 from invarlab_gateway.jobs.routes import IdempotencyKey, accepted, job_router
 from invarlab_gateway.jobs.service import submit
@@ -21,17 +31,35 @@ add_result_routes(router, JobKind.STIMULUS_SET)
 
 @router.post("", status_code=202)
 def create_stimulus_set(
-    spec: StimulusSetSpec,
+    spec: Annotated[AnySetSpec, Body()],
     request: Request,
     response: Response,
     caller: Authenticated,
     idempotency_key: IdempotencyKey = None,
 ) -> JobStatus:
-    """Render a set. Its results are a manifest, a calibration table and a contact sheet."""
-    require_upload(caller, spec.recipe.background.photograph, "recipe.background.photograph")
-    collection = find_collection(caller, spec.collection)
-    if collection.summary:
-        check_stimulus_set(spec, collection.summary, caller.settings)
-    steps = partial(collection.then_plan, "plan_stimulus_set", spec)
+    """Render views of meshes, transform objects, or take images as they are."""
+    if isinstance(spec, StimulusSetSpec):
+        require_upload(caller, spec.recipe.background.photograph, "recipe.background.photograph")
+    reference = spec.collection
+    if isinstance(spec, ReadyMadeSetSpec) and spec.upload:
+        reference = submit_collection(caller, CollectionSpec(name=spec.name, upload=spec.upload)).id
+    collection = find_collection(caller, str(reference))
+    design = design_of(spec.model_dump(mode="json"))
+    if contents := contents_of(collection):
+        count_images(design, contents, caller.settings)
+    params = {"import_step": collection.step.key, "design": design.model_dump(mode="json")}
+    steps = partial(then_plan, "plan_stimulus_set", params, [collection])
     status = submit(caller, JobKind.STIMULUS_SET, spec, idempotency_key, steps)
     return accepted(status, request, response)
+
+
+def find_stimuli(caller: Caller, reference: str, fit: Fit) -> tuple[Imported, Design]:
+    """What `stimuli` names in a study: a stimulus set, or a collection to show as it is."""
+    with caller.database.read() as session:
+        job = session.get(Job, reference) if reference.isalnum() else None
+        is_set = job and (job.project_id, job.kind) == (caller.project, JobKind.STIMULUS_SET)
+    if not is_set:
+        return find_collection(caller, reference, "stimuli"), AsTheyAre(fit=fit)
+    found = find_import(caller, JobKind.STIMULUS_SET, reference, "stimuli", "")
+    # A set's first step is its collection's import.
+    return Imported(found.spec, found.step, None), design_of(found.spec)

@@ -1,3 +1,5 @@
+import tempfile
+
 import numpy as np
 import pytest
 
@@ -12,7 +14,7 @@ def test_written_by_image_and_read_by_unit(store, monkeypatch, n_units, kept):
     values = np.random.default_rng(0).random((50, n_units), np.float32)
     matrix = responses.ResponseMatrix(store, "cache/a", *values.shape)
     assert matrix.is_at_hand == (n_units == 0)
-    matrix.begin(None)
+    matrix.begin(tempfile.TemporaryFile())  # noqa: SIM115
     for start in range(0, 50, 7):
         matrix.spill(start, values[start : start + 7])
     if kept:

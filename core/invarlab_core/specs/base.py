@@ -31,9 +31,8 @@ def _no_repeats(items: list[Item]) -> list[Item]:
 
 
 Distinct = Annotated[list[Item], Field(min_length=1), AfterValidator(_no_repeats)]
-OneOrMore = Annotated[
-    Distinct[Item], BeforeValidator(lambda value: value if isinstance(value, list) else [value])
-]
+Listed = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+OneOrMore = Annotated[Distinct[Item], Listed]
 Seed = Annotated[int, Field(ge=0, lt=1 << 31, strict=True)]
 Sha256 = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 # macOS spells the accents of file names in another way than editors do.

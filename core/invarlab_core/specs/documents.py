@@ -14,6 +14,9 @@ from invarlab_core.errors import InputError
 MAX_DEPTH = 16
 MAX_VALUES = 100_000
 
+_STUDY_KINDS = ("unit_invariance", "pattern_invariance", "rsa", "features")
+_BRANCH = re.compile(r"(function-\w+|literal|tuple|list|)\[")
+
 
 class _DatesAsText(SafeConstructor):
     """A study may be named 2027-01-02."""
@@ -45,23 +48,29 @@ def parse_spec(text: bytes, is_json: bool) -> dict[str, Any]:
 
 def field_errors(errors: Iterable[Mapping[str, Any]]) -> list[dict[str, str]]:
     """Pydantic's errors, each as the field's path and a sentence."""
-    return [{"field": _path(error["loc"]), "detail": _sentence(error)} for error in errors]
+    return [{"field": _field(error), "detail": _sentence(error)} for error in errors]
 
 
 def describe_errors(errors: Iterable[Mapping[str, str]]) -> str:
     return "; ".join(f"{each['field']}: {each['detail']}".removeprefix(": ") for each in errors)
 
 
-def _path(location: Iterable[str | int]) -> str:
+def _field(error: Mapping[str, Any]) -> str:
+    if error["type"].startswith("union_tag"):
+        return "kind"
     # Pydantic also names the branch of a union, such as `list[float]`, which is no key.
-    keys = (
-        part for part in location if not re.match(r"(function-\w+|literal|tuple|list)\[", str(part))
-    )
+    location = error["loc"][bool(error["loc"] and error["loc"][0] in _STUDY_KINDS) :]
+    return path_text(part for part in location if not _BRANCH.match(str(part)))
+
+
+def path_text(keys: Iterable[str | int]) -> str:
     parts = (f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys)
     return "".join(parts).removeprefix(".")
 
 
 def _sentence(error: Mapping[str, Any]) -> str:
+    if error["type"].startswith("union_tag"):
+        return f"give one of {', '.join(_STUDY_KINDS)}"
     if error["type"] == "extra_forbidden":
         return "unknown key"
     if error["type"] in ("model_type", "model_attributes_type"):

@@ -2,11 +2,14 @@
 
 import re
 from collections import Counter
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from invarlab_core.specs.base import Distinct, Name, OneOrMore, Seed, Sha256, Spec
+from invarlab_core.specs.base import Distinct, Listed, Name, OneOrMore, Seed, Sha256, Spec
+
+# It has no trained weights.
+CAFFE_ALEXNET = "alexnet_caffe"
 
 Backend = Literal["auto", "torch", "onnxruntime"]
 Interpolation = Literal["bilinear", "bicubic"]
@@ -60,6 +63,18 @@ class ModelSource(Spec):
     def shown_as(self) -> str:
         return self.label or self.name
 
+    @model_validator(mode="before")
+    @classmethod
+    def _expanded(cls, given: Any) -> Any:
+        return cls.from_shorthand(given)
+
+    @staticmethod
+    def from_shorthand(given: Any) -> Any:
+        given = {"name": given} if isinstance(given, str) else given
+        if isinstance(given, dict) and given.get("name") == CAFFE_ALEXNET and not given.get("onnx"):
+            return given | {"weights": given.get("weights") or "random"}
+        return given
+
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         if self.onnx and self.weights:
@@ -100,4 +115,4 @@ def _told_apart(models: list[ModelSpec]) -> list[ModelSpec]:
     return models
 
 
-Models = Annotated[list[ModelSpec], AfterValidator(_told_apart)]
+Models = Annotated[list[ModelSpec], Listed, AfterValidator(_told_apart)]

@@ -2,15 +2,13 @@
 
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
-from invarlab_core.specs.base import Name, Spec
+from invarlab_core.specs.base import Listed, Name, Spec
 from invarlab_core.specs.image_sets import Fit
 from invarlab_core.specs.models import LayerChoice, Models
 
-Ids = Annotated[
-    list[Name], BeforeValidator(lambda value: value if isinstance(value, list) else [value])
-]
+Ids = Annotated[list[Name], Listed]
 
 
 class PopulationStudy(Spec):

@@ -6,8 +6,14 @@ from typing import get_args
 
 from invarlab_core.errors import InputError
 from invarlab_core.settings import Limits
-from invarlab_core.specs.checks import require_identities, require_known, require_within
+from invarlab_core.specs.checks import (
+    require_identities,
+    require_known,
+    require_oriented_meshes,
+    require_within,
+)
 from invarlab_core.specs.collection import CollectionSummary
+from invarlab_core.specs.models import CAFFE_ALEXNET, ModelSpec
 from invarlab_core.specs.stimuli import RandomAzimuth, StimulusDesign
 from invarlab_core.specs.unit_study import AnalysisName, UnitStudySpec
 
@@ -126,6 +132,7 @@ _SETTINGS_THAT_SIZE = {
 
 
 def fit_study(spec: UnitStudySpec, collection: CollectionSummary, limits: Limits) -> UnitDesign:
+    require_oriented_meshes(collection, "A unit study")
     present = [mesh_class.name for mesh_class in collection.classes]
     require_known(spec.classes or [], present, "class", "classes")
     usual = [name for name in present if (collection.source, name) != ("modelnet10", "bathtub")]
@@ -157,12 +164,31 @@ def fit_study(spec: UnitStudySpec, collection: CollectionSummary, limits: Limits
     return design
 
 
-def check_layers(spec: UnitStudySpec, layers: Layers, size: int) -> None:
-    """Check the spec against a model's layers and input size."""
+def layers_to_describe(spec: UnitStudySpec, model: ModelSpec) -> list[str]:
+    """Those that the study names, and those that `hierarchy` and `connectivity` may walk."""
+    if is_published_model(model):
+        return ["relu*"]
+    walked = (spec.hierarchy.layers or ["blocks"]) if "hierarchy" in spec.analyses else []
+    return [*spec.layers, *walked]
+
+
+def check_layers(spec: UnitStudySpec, model: ModelSpec, layers: Layers) -> None:
     require_known(spec.layers, list(layers), "layer", "layers")
-    require_known(spec.hierarchy.layers or [], list(layers), "layer", "hierarchy.layers")
-    if spec.stimuli.size != size:
-        raise InputError(f"The model takes images of {size} x {size} pixels.", "stimuli.size")
+    if "hierarchy" in spec.analyses:
+        require_known(spec.hierarchy.layers or [], list(layers), "layer", "hierarchy.layers")
+    for name in ("connectivity", "preferred_features"):
+        if name in spec.analyses and not (is_published_model(model) and spec.stimuli.size == 227):
+            raise InputError(
+                f"{name} follows the kernels of {CAFFE_ALEXNET} with its default settings, on "
+                "images of 227 x 227 pixels.",
+                "analyses",
+            )
+
+
+def is_published_model(model: ModelSpec) -> bool:
+    published = ModelSpec(name=CAFFE_ALEXNET)
+    settings = ("name", "weights", "onnx", "initialisation", "preprocessing", "precision")
+    return all(getattr(model, name) == getattr(published, name) for name in settings)
 
 
 def check_response_bytes(design: UnitDesign, layers: Layers, limits: Limits) -> None:

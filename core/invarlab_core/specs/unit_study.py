@@ -2,12 +2,15 @@
 
 import math
 from statistics import NormalDist
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from invarlab_core.specs.base import Distinct, Name, OneOrMore, Seed, Spec
+from invarlab_core.specs.models import CAFFE_ALEXNET, ModelSpec
 from invarlab_core.specs.stimuli import Azimuth, Recipe
+
+PUBLISHED_NETWORKS = 20
 
 Alpha = Annotated[float, Field(gt=0, lt=1)]
 Identities = Annotated[int, Field(ge=2, le=1_000_000, strict=True)]
@@ -33,11 +36,20 @@ def _require_reachable(n: int, alpha: float, tails: int, setting: str) -> None:
         )
 
 
-class ModelSpec(Spec):
-    name: Name
-    weights: Name = "random"
-    seeds: Distinct[Seed] = list(range(20))
-    backend: Literal["auto", "torch", "onnxruntime"] = "auto"
+class UnitModel(ModelSpec):
+    @model_validator(mode="before")
+    @classmethod
+    def _published_seeds(cls, given: Any) -> Any:
+        given = ModelSpec.from_shorthand(given)
+        if isinstance(given, dict) and given.get("weights") == "random":
+            return {"seeds": list(range(PUBLISHED_NETWORKS))} | given
+        return given
+
+    @model_validator(mode="after")
+    def _has_the_studys_layers(self) -> Self:
+        if self.layers:
+            raise ValueError("in a unit study, give `layers` once, for all models")
+        return self
 
 
 class Stimuli(Recipe):
@@ -154,7 +166,7 @@ class UnitStudySpec(Spec):
     kind: Literal["unit_invariance"]
     name: Name | None = None
     collection: Name = Field(description="A collection's id, or builtin:furniture")
-    models: Annotated[list[ModelSpec], Field(min_length=1)] = [ModelSpec(name="alexnet_caffe")]
+    models: Annotated[list[UnitModel], Field(min_length=1)] = [UnitModel(name=CAFFE_ALEXNET)]
     layers: Distinct[Name] = ["relu5"]
     classes: Distinct[Name] | None = Field(None, description="All; of ModelNet10, all but bathtub")
     targets: Distinct[Name] | None = Field(
@@ -174,8 +186,10 @@ class UnitStudySpec(Spec):
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         # Tables tell networks apart by model name and seed.
-        if len({model.name for model in self.models}) < len(self.models):
-            raise ValueError("models names one model twice; give it once, with all its seeds")
+        if len({model.shown_as for model in self.models}) < len(self.models):
+            raise ValueError(
+                "models names one model twice; give it once with all its seeds, or add a `label`"
+            )
         if "effective_range" in self.analyses:
             identities, alpha = self.selectivity.identities, self.effective_range.alpha
             _require_reachable(identities, alpha, 1, "selectivity.identities")

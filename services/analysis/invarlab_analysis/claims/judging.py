@@ -9,8 +9,8 @@ from invarlab_analysis.claims import verdicts
 from invarlab_analysis.studies.analysis import LayerResults
 from invarlab_core.specs.base import Spec
 from invarlab_core.specs.collection import CollectionSummary
-from invarlab_core.specs.unit_design import PUBLISHED_TARGETS
-from invarlab_core.specs.unit_study import ModelSpec
+from invarlab_core.specs.unit_design import PUBLISHED_TARGETS, is_published_model
+from invarlab_core.specs.unit_study import PUBLISHED_NETWORKS
 
 N_PUBLISHED_CLASSES = 9
 
@@ -110,6 +110,7 @@ def _changed_settings(results: LayerResults) -> list[str]:
     others = {
         "stimuli": spec.stimuli.recipe != defaults.stimuli.recipe,
         "classes": len(design.classes) != N_PUBLISHED_CLASSES or "bathtub" in design.classes,
-        "seeds": len(results.model.seeds) != len(ModelSpec(name="any").seeds),
+        "seeds": len(results.model.seeds) != PUBLISHED_NETWORKS,
+        "model": not is_published_model(results.model),
     }
     return [*changed, *(name for name, differs in others.items() if differs)]

@@ -4,14 +4,14 @@ import base64
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from invarlab_analysis.report.sections import Plot, Section
+from invarlab_analysis.report.sections import Section
 from invarlab_core.db.schema import Json
-from invarlab_core.specs.collection import CollectionSummary
+from invarlab_core.specs.models import ModelSpec
 from invarlab_core.specs.stimuli import StimulusDesign
-from invarlab_core.specs.unit_study import ModelSpec
 
 
 @dataclass(frozen=True)
@@ -29,13 +29,7 @@ class StimulusView:
     contact_sheet: bytes
 
 
-def render_page(
-    summary: Json,
-    collection: CollectionSummary,
-    chapters: Sequence[Chapter],
-    stimuli: Sequence[StimulusView],
-    calibration: Plot,
-) -> str:
+def render(template: str, summary: Json, **content: object) -> bytes:
     templates = Environment(
         loader=PackageLoader("invarlab_analysis.report", "."),
         autoescape=True,
@@ -45,12 +39,11 @@ def render_page(
     )
     templates.filters["base64"] = lambda data: base64.b64encode(data).decode()
     templates.filters["count"] = "{:,}".format
-    return templates.get_template("report.html.jinja").render(
+    templates.filters["pretty"] = partial(json.dumps, indent=2, ensure_ascii=False)
+    page = templates.get_template(f"{template}.html.jinja").render(
         summary=summary,
         spec=summary["resolved_spec"],
-        spec_text=json.dumps(summary["resolved_spec"], indent=2, ensure_ascii=False),
-        collection=collection,
-        chapters=chapters,
-        stimuli=stimuli,
-        calibration=calibration,
+        collection=summary["collection"],
+        **content,
     )
+    return page.encode()

@@ -14,8 +14,8 @@ from invarlab_analysis.stats.arrays import Floats
 from invarlab_analysis.step_run import StepRun
 from invarlab_analysis.studies.network import Network
 from invarlab_analysis.studies.stimuli import StimulusSet, read_images, read_manifest
+from invarlab_core.specs.models import ModelSpec
 from invarlab_core.specs.unit_design import Layers, UnitDesign
-from invarlab_core.specs.unit_study import ModelSpec
 
 # By table, the rows by model, layer, class, name and stimulus seed.
 Summaries = Mapping[str, dict[tuple[object, ...], dict[str, Any]]]
@@ -38,12 +38,12 @@ class LayerResults:
     def table(self, name: str, layers: Sequence[str] = ()) -> pd.DataFrame:
         """The rows about these networks, and those about no network, as the pixel control's are."""
         rows = self.load(name)
-        ours = (rows["model"] == self.model.name) & rows["layer"].isin(layers or [self.layer])
+        ours = (rows["model"] == self.model.shown_as) & rows["layer"].isin(layers or [self.layer])
         return rows[(ours | rows["model"].isna()) & (rows["stimulus_seed"] == self.stimulus_seed)]
 
     def recorded(self, table: str, name: str, class_name: str | None) -> dict[str, Any] | None:
         """The row that `estimate` or `test` has recorded under that name, if any."""
-        key = (self.model.name, self.layer, class_name, name, self.stimulus_seed)
+        key = (self.model.shown_as, self.layer, class_name, name, self.stimulus_seed)
         return self.summaries[table].get(key)
 
     def at(self, layer: str) -> Self:
@@ -78,7 +78,7 @@ class LayerResults:
     def _record(
         self, table: str, name: str, class_name: str | None, columns: Mapping[str, Any]
     ) -> None:
-        where = {"model": self.model.name, "layer": self.layer, "class": class_name}
+        where = {"model": self.model.shown_as, "layer": self.layer, "class": class_name}
         row = {**where, **columns, "stimulus_seed": self.stimulus_seed}
         # Two analyses may state one measure, as `selectivity` and `hierarchy` do with counts.
         self.summaries[table][*where.values(), name, self.stimulus_seed] = row

@@ -1,25 +1,21 @@
 """One network, as the analyses see it: they ask it for responses and record rows about it."""
 
-import shutil
-import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
-from math import prod
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
-from invarlab_analysis.stats.arrays import Floats, Indices, Responses
+from invarlab_analysis.stats.arrays import Floats, Indices
 from invarlab_analysis.stats.connectivity import Convolution
 from invarlab_analysis.stats.unit_types import UnitTypes
 from invarlab_analysis.step_run import StepRun
 from invarlab_analysis.studies.responses import ResponseMatrix
 from invarlab_analysis.studies.stimuli import Manifest, StimulusSet, read_manifest, render
+from invarlab_analysis.studies.streams import response_arrays
 from invarlab_analysis.studies.tasks import NetworkTask
 from invarlab_analysis.tables import Tables
-from invarlab_core.errors import InputError
 from invarlab_core.hashing import content_key, item_seed
 from invarlab_proto.features.v1 import features_pb2
 from invarlab_proto.models import calling_features
@@ -122,7 +118,7 @@ class Network:
 
     def _matrix(self, stimuli: StimulusSet, readout: Readout) -> ResponseMatrix:
         units = None if readout.units is None else readout.units.tolist()
-        key = content_key(stimuli.key, self.identity.model_dump(), readout.layer, units)
+        key = content_key(stimuli.key, self.identity.computation, readout.layer, units)
         n_units = self.layers[readout.layer].n_units if units is None else len(units)
         prefix, n_images = f"cache/responses/{key}", stimuli.design.n_images
         matrix = ResponseMatrix(self._run.store, prefix, n_images, n_units)
@@ -130,57 +126,27 @@ class Network:
 
     def _compute(self, set_name: str, wanted: Sequence[tuple[Readout, ResponseMatrix]]) -> None:
         readouts, matrices = zip(*wanted, strict=True)
-        ids, done = self.manifest(set_name).ids, [0] * len(wanted)
-        scratch = self._run.settings.scratch or Path(tempfile.gettempdir())
-        needed, free = sum(each.n_bytes for each in matrices), shutil.disk_usage(scratch).free
-        if needed > free:
-            raise InputError(
-                f"The responses need {needed / 1e9:.1f} GB of scratch space, and {free / 1e9:.1f} "
-                "are free. Set INVARLAB_SCRATCH to a larger disk, or lower INVARLAB_STEPS_PER_JOB."
-            )
+        ids = self.manifest(set_name).ids
         for matrix in matrices:
-            matrix.begin(scratch)
+            matrix.begin(self._run.reserve_scratch(matrix.n_bytes))
         with calling_features(self._run.settings) as (features, options):
             stream = features.Respond(self._request(set_name, readouts), **options)
-            for at, batch_ids, values in response_arrays(
-                stream, [matrix.n_units for matrix in matrices]
-            ):
-                if batch_ids != ids[done[at] : done[at] + len(batch_ids)]:
-                    raise ValueError(f"The response to {batch_ids[0]} is out of place")
-                matrices[at].spill(done[at], values)
-                done[at] += len(batch_ids)
-                self._advance(set_name, done[at])
-        if done != [len(ids)] * len(wanted):
-            raise ValueError(f"Responses came for {min(done)} of {len(ids)} images")
+            for at, first, values in response_arrays(stream, ids, len(wanted)):
+                matrices[at].spill(first, values)
+                self._advance(set_name, first + len(values))
 
     def _request(self, set_name: str, readouts: Sequence[Readout]) -> features_pb2.RespondRequest:
-        return features_pb2.RespondRequest(
-            project=self._run.project,
-            model=self.identity.model_message,
-            runtime=self.identity.runtime_message,
-            shard_keys=self._stimuli[set_name].shard_keys,
-            readouts=[
-                features_pb2.Readout(
-                    layer=each.layer,
-                    units=None if each.units is None else features_pb2.Units(indices=each.units),
-                )
-                for each in readouts
-            ],
-        )
+        messages = [
+            features_pb2.Readout(
+                layer=each.layer,
+                units=None if each.units is None else features_pb2.Units(indices=each.units),
+            )
+            for each in readouts
+        ]
+        shards = self._stimuli[set_name].shard_keys
+        return self.identity.asked_for(self._run.project, shards, messages)
 
     def _advance(self, set_name: str, n_shown: int) -> None:
         self._shown[set_name] = n_shown
         total = sum(stimuli.design.n_images for stimuli in self._stimuli.values())
         self._run.advance(sum(self._shown.values()) / total)
-
-
-def response_arrays(
-    stream: Iterator[features_pb2.Responses], widths: Sequence[int]
-) -> Iterator[tuple[int, list[str], Responses]]:
-    """Put the chunks together again: each array's read-out, image ids and values."""
-    for first in stream:
-        shape = (len(first.ids), widths[first.readout])
-        data = bytearray(first.chunk)
-        while len(data) < 4 * prod(shape):
-            data += next(stream).chunk
-        yield first.readout, list(first.ids), np.frombuffer(data, "<f4").reshape(shape)

@@ -1,10 +1,8 @@
 """Responses on disk. They arrive by image, and are read back by unit in bounded blocks."""
 
 import os
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import IO
 
 import numpy as np
@@ -50,8 +48,8 @@ class ResponseMatrix:
             ]
         )
 
-    def begin(self, folder: Path | None) -> None:
-        self._scratch = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 (`close` ends it)
+    def begin(self, scratch: IO[bytes]) -> None:
+        self._scratch = scratch
 
     def spill(self, first_image: int, responses: Responses) -> None:
         """Write some images' responses, to all units, to their places in the scratch file."""

@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,17 +15,22 @@ from invarlab_analysis.step_run import Outcome, StepRun
 from invarlab_core import versions
 from invarlab_core.hashing import content_key
 from invarlab_core.shards import SHARD_IMAGES, read_shard, shard_keys
+from invarlab_core.specs.collection import CollectionSummary
 from invarlab_core.specs.stimuli import StimulusDesign
+from invarlab_core.specs.stimulus_sets import Design
 from invarlab_proto.renderer.v1 import renderer_pb2, renderer_pb2_grpc
 from invarlab_proto.rpc import calling
 
+AnyDesign = TypeVar("AnyDesign", bound=Design)
 
-class StimulusSet(BaseModel):
+
+class StoredSet(BaseModel, Generic[AnyDesign]):
     """A design applied to a collection. Its shards live in the cache, and can be made again."""
 
     fingerprint: str
     collection_prefix: str
-    design: StimulusDesign
+    design: AnyDesign
+    n_images: int
     version: int = versions.STIMULI
 
     @property
@@ -38,11 +44,29 @@ class StimulusSet(BaseModel):
 
     @property
     def shard_keys(self) -> list[str]:
-        return shard_keys(self.prefix, self.design.n_images)
+        return shard_keys(self.prefix, self.n_images)
+
+    @property
+    def name(self) -> str | None:
+        """Only a unit study has several sets to tell apart."""
+        return self.design.name if isinstance(self.design, StimulusDesign) else None
+
+    @property
+    def n_bytes(self) -> int:
+        if isinstance(self.design, StimulusDesign):
+            return self.n_images * self.design.recipe.size**2
+        return self.n_images * 3 * self.design.size**2
+
+    @property
+    def labels(self) -> dict[str, Any]:
+        """The columns that its tables add."""
+        if isinstance(self.design, StimulusDesign):
+            return {"set": self.design.name, "stimulus_seed": self.design.seed}
+        return {}
 
     @property
     def contact_sheet(self) -> str:
-        return f"figures/stimuli-{self.design.name}-{self.design.seed}.png"
+        return f"figures/{'-'.join(map(str, ['stimuli', *self.labels.values()]))}.png"
 
     def request(self, project: str) -> renderer_pb2.StimulusSet:
         return renderer_pb2.StimulusSet(
@@ -52,6 +76,28 @@ class StimulusSet(BaseModel):
             prefix=self.prefix,
             version=self.version,
         )
+
+
+StimulusSet = StoredSet[StimulusDesign]
+AnySet = StoredSet[Design]
+
+
+class Collection:
+    """The imported collection that a plan step builds on."""
+
+    def __init__(self, run: StepRun) -> None:
+        imported = run.result_of(run.params["import_step"])
+        self.summary = CollectionSummary.model_validate(imported["summary"])
+        self._where = {
+            "fingerprint": self.summary.fingerprint,
+            "collection_prefix": imported["prefix"],
+        }
+
+    def views(self, design: StimulusDesign) -> StimulusSet:
+        return StimulusSet(**self._where, design=design, n_images=design.n_images)
+
+    def images(self, design: Design, n_images: int) -> AnySet:
+        return AnySet(**self._where, design=design, n_images=n_images)
 
 
 @dataclass(frozen=True)
@@ -78,9 +124,9 @@ def read_manifest(run: StepRun, stimuli: StimulusSet) -> Manifest:
     return Manifest(list(columns["id"]), dict(places))
 
 
-def render(run: StepRun, stimuli: StimulusSet, advance: Callable[[float], None]) -> None:
+def render(run: StepRun, stimuli: StoredSet[Any], advance: Callable[[float], None]) -> None:
     """Make the shards that the cache lacks, and keep all of them until this step ends."""
-    run.hold({stimuli.prefix: stimuli.design.n_images * stimuli.design.recipe.size**2})
+    run.hold({stimuli.prefix: stimuli.n_bytes})
     with calling("renderer", run.settings.renderer_address, run.settings) as (channel, options):
         renderer = renderer_pb2_grpc.RendererStub(channel)
         for progress in renderer.RenderSet(stimuli.request(run.project), **options):
@@ -100,11 +146,10 @@ def read_images(run: StepRun, stimuli: StimulusSet, rows: Indices) -> NDArray[np
 
 
 def make_stimulus_set(run: StepRun) -> Outcome:
-    stimuli = StimulusSet.model_validate(run.params)
+    stimuli = AnySet.model_validate(run.params)
     render(run, stimuli, run.advance)
-    design = stimuli.design
-    outcome = Outcome({"summary": {"n_images": design.n_images, "key": stimuli.key}})
-    labels = {"set": design.name, "stimulus_seed": design.seed}
+    outcome = Outcome({"summary": {"n_images": stimuli.n_images, "key": stimuli.key}})
+    labels = stimuli.labels
     with calling("renderer", run.settings.renderer_address, run.settings) as (channel, options):
         renderer = renderer_pb2_grpc.RendererStub(channel)
         for part in renderer.DescribeSet(stimuli.request(run.project), **options):

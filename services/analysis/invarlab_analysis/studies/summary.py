@@ -8,7 +8,9 @@ import pandas as pd
 from invarlab_analysis.claims.judging import is_replication, judge_claims
 from invarlab_analysis.figures.calibration import calibration_figure
 from invarlab_analysis.figures.style import Picture, picture
-from invarlab_analysis.report.page import Chapter, StimulusView, render_page
+from invarlab_analysis.file_names import file_stem
+from invarlab_analysis.frames import frame_of
+from invarlab_analysis.report.page import Chapter, StimulusView, render
 from invarlab_analysis.report.sections import Plot
 from invarlab_analysis.step_run import Outcome, StepRun
 from invarlab_analysis.studies.analyses import ANALYSES
@@ -22,11 +24,10 @@ def summarise(run: StepRun) -> Outcome:
 
     @cache
     def load(name: str) -> pd.DataFrame:
-        tables = list(run.tables_of(task.inputs, name))
-        return pd.DataFrame([row for t in tables for row in t.rows], columns=tables[0].columns)
+        return frame_of(run.tables_of(task.inputs, name))
 
     def keep(name: str, drawn: Picture, *where: object) -> None:
-        name = "-".join(map(str, [name, *where]))
+        name = file_stem(name, *where)
         outcome.artifacts[f"figures/{name}.svg"] = drawn.svg
         outcome.artifacts[f"figures/{name}.png"] = drawn.png
 
@@ -36,7 +37,7 @@ def summarise(run: StepRun) -> Outcome:
     for model, layer, seed in conditions:
         run.advance(len(chapters) / len(conditions))
         sets = {each.design.name: each for each in task.stimuli if each.design.seed == seed}
-        layers = task.layers[model.name]
+        layers = task.layers[model.shown_as]
         results = LayerResults(run, design, model, layers, layer, seed, sets, load, summaries)
         sections = [each for name in design.analyses if (each := ANALYSES[name].report(results))]
         claims = judge_claims(results) if is_replication(results, task.collection) else []
@@ -45,10 +46,10 @@ def summarise(run: StepRun) -> Outcome:
             outcome.tables.add_records("claims", claims, stimulus_seed=seed)
         plots = [plot for section in sections for plot in section.plots]
         for plot in plots:
-            keep(plot.name, plot.picture, model.name, layer, seed)
+            keep(plot.name, plot.picture, model.shown_as, layer, seed)
         for number in sorted({plot.figure for plot in plots if plot.figure}):
             panels = [plot.drawing for plot in plots if plot.figure == number]
-            keep(f"figure{number}", picture(*panels), model.name, layer, seed)
+            keep(f"figure{number}", picture(*panels), model.shown_as, layer, seed)
     for name, rows_by_key in summaries.items():
         outcome.tables.add_records(name, list(rows_by_key.values()))
 
@@ -74,7 +75,7 @@ def summarise(run: StepRun) -> Outcome:
     summary = {
         "findings": [
             {
-                "model": chapter.model.name,
+                "model": chapter.model.shown_as,
                 "layer": chapter.layer,
                 "stimulus_seed": chapter.stimulus_seed,
                 "text": " ".join(section.finding for section in chapter.sections),
@@ -86,7 +87,8 @@ def summarise(run: StepRun) -> Outcome:
         "runtimes": runtimes,
         "invarlab_version": task.invarlab_version,
     }
-    page = render_page(summary, task.collection, chapters, sheets, calibration)
-    outcome.artifacts["report.html"] = page.encode()
+    outcome.artifacts["report.html"] = render(
+        "unit", summary, chapters=chapters, stimuli=sheets, calibration=calibration
+    )
     outcome.result["summary"] = summary
     return outcome

@@ -1,50 +1,15 @@
 """The parameters of a unit study's steps. A step's key covers all of them that can matter."""
 
-from typing import Any, Self
 from urllib.parse import quote_plus
 
-from pydantic import BaseModel
-
-from invarlab_analysis.step_run import StepRun
+from invarlab_analysis.studies.identity import NetworkIdentity
 from invarlab_analysis.studies.stimuli import StimulusSet
+from invarlab_analysis.studies.task import Task
 from invarlab_core import versions
-from invarlab_core.errors import InputError
 from invarlab_core.hashing import content_key
 from invarlab_core.specs.collection import CollectionSummary
 from invarlab_core.specs.unit_design import Layers, UnitDesign
 from invarlab_core.specs.unit_study import Clustering, EffectiveRange, PreferredFeatures
-from invarlab_proto.features.v1 import features_pb2
-
-
-class NetworkIdentity(BaseModel):
-    """A network, and what runs it. A study fixes this when it starts."""
-
-    model: str
-    weights: str
-    seed: int
-    weights_hash: str
-    runtime: dict[str, Any]
-
-    @property
-    def model_message(self) -> features_pb2.Model:
-        return features_pb2.Model(name=self.model, weights=self.weights, seed=self.seed)
-
-    @property
-    def runtime_message(self) -> features_pb2.Runtime:
-        return features_pb2.Runtime(**self.runtime)
-
-
-class Task(BaseModel):
-    @property
-    def key(self) -> str:
-        raise NotImplementedError
-
-    @classmethod
-    def of(cls, run: StepRun) -> Self:
-        task = cls.model_validate(run.params)
-        if task.key != run.key:
-            raise InputError("invarlab was upgraded after this study began. Submit it again.")
-        return task
 
 
 class NetworkTask(Task):

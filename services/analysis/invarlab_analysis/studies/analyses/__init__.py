@@ -33,7 +33,7 @@ ANALYSES: dict[AnalysisName, Analysis] = {
 def run_network(run: StepRun) -> Outcome:
     """The step that runs every analysis on one network."""
     network = Network(run, NetworkTask.of(run))
-    identity = network.identity.model_dump(exclude={"runtime"}) | network.identity.runtime
+    identity = network.identity.provenance | {"seed": network.identity.seed}
     network.tables.add("networks", identity | {"stimulus_seed": network.stimulus_seed})
     with closing(network):
         for name in network.design.analyses:

@@ -1,8 +1,10 @@
-"""The step that has the renderer import a collection."""
+"""The steps that take in a collection or a model."""
 
 import json
 
 from invarlab_analysis.step_run import Outcome, StepRun
+from invarlab_analysis.studies.identity import NetworkIdentity
+from invarlab_core.specs.models import ModelSpec
 from invarlab_proto.renderer.v1 import renderer_pb2, renderer_pb2_grpc
 from invarlab_proto.rpc import calling
 
@@ -19,3 +21,10 @@ def import_collection(run: StepRun) -> Outcome:
             if event.HasField("progress"):
                 run.advance(event.progress.done / max(event.progress.total, 1))
     return Outcome({"prefix": run.prefix, "summary": json.loads(event.summary_json)})
+
+
+def import_model(run: StepRun) -> Outcome:
+    model = ModelSpec.model_validate(run.params["model"])
+    network, layers = NetworkIdentity.describe(run, model, 0, ["all"])
+    found = network.model_dump(include={"weights", "family", "weights_hash", "preprocessing"})
+    return Outcome({"summary": found | {"n_layers": len(layers)}})

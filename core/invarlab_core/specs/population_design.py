@@ -1,0 +1,47 @@
+"""Whether a population study can run within the limits."""
+
+from invarlab_core.errors import InputError
+from invarlab_core.settings import Limits
+from invarlab_core.specs.checks import require_within
+from invarlab_core.specs.collection import CollectionSummary
+from invarlab_core.specs.features_study import FeaturesStudySpec
+from invarlab_core.specs.stimulus_sets import Design, count_images
+from invarlab_core.specs.studies import PopulationSpec
+from invarlab_core.specs.unit_design import Layers
+
+# SciPy writes a .mat file from memory, through a copy.
+MAX_MAT_BYTES = 1 << 30
+
+
+def compares_images(spec: PopulationSpec) -> bool:
+    return not isinstance(spec, FeaturesStudySpec) or bool(spec.readout.similarity)
+
+
+def check_population(
+    spec: PopulationSpec, design: Design, collection: CollectionSummary, limits: Limits
+) -> int:
+    """The number of images."""
+    n_images = count_images(design, collection, limits)
+    if compares_images(spec):
+        if n_images < 2:
+            raise InputError("Comparing images needs two or more.", "stimuli")
+        require_within(n_images, "images in one matrix", limits, "max_similarity_images")
+    return n_images
+
+
+def check_readout_bytes(
+    spec: PopulationSpec, layers: Layers, n_images: int, limits: Limits
+) -> None:
+    sizes = [8 * n_images**2] * len(layers)
+    if isinstance(spec, FeaturesStudySpec) and not spec.readout.similarity:
+        readout = spec.readout
+        # Pooled responses are small.
+        width = readout.projection or len(readout.units or []) or bool(readout.pool)
+        sizes = [4 * n_images * (width or layer.n_units) for layer in layers.values()]
+    require_within(sum(sizes), "bytes of responses per network", limits, "max_response_bytes")
+    if isinstance(spec, FeaturesStudySpec) and "mat" in spec.formats and max(sizes) > MAX_MAT_BYTES:
+        raise InputError(
+            f"A layer's read-out takes {max(sizes):,} bytes, and a .mat file may hold "
+            f"{MAX_MAT_BYTES:,}. Use hdf5, which MATLAB opens with h5read.",
+            "formats",
+        )

@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 from invarlab_core.specs.base import Distinct, Name, OneOrMore, Seed, Spec
 from invarlab_core.specs.models import CAFFE_ALEXNET, ModelSpec
 from invarlab_core.specs.stimuli import Azimuth, Recipe
+from invarlab_core.specs.sweeps import Sweepable
 
 PUBLISHED_NETWORKS = 20
 
@@ -162,7 +163,7 @@ class Detection(Spec):
         return self
 
 
-class UnitStudySpec(Spec):
+class UnitStudySpec(Sweepable):
     kind: Literal["unit_invariance"]
     name: Name | None = None
     collection: Name = Field(description="A collection's id, or builtin:furniture")

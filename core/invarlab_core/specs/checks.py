@@ -32,7 +32,7 @@ def require_within(amount: int, noun: str, limits: Limits, setting: str) -> None
         )
 
 
-def require_oriented_meshes(collection: CollectionSummary, purpose: str) -> None:
+def _require_oriented_meshes(collection: CollectionSummary, purpose: str) -> None:
     _require_meshes(collection, purpose)
     if any(each.orientation is None for each in collection.classes):
         raise InputError(
@@ -47,7 +47,7 @@ def _require_meshes(collection: CollectionSummary, purpose: str) -> None:
         possible = ", ".join(name for name, factor in FACTORS.items() if not factor.needs_meshes)
         raise InputError(
             f"{purpose} needs meshes, and this collection holds images. Images can be shown as "
-            f"they are, or with a `transform` of {possible}.",
+            f"they are, or varied in {possible}.",
             "collection",
         )
 
@@ -71,7 +71,7 @@ def require_identities(design: StimulusDesign, collection: CollectionSummary, se
 def check_stimulus_set(
     design: StimulusDesign, collection: CollectionSummary, limits: Limits
 ) -> None:
-    require_oriented_meshes(collection, "A set of views")
+    require_showable(design, collection)
     require_known(design.classes, [each.name for each in collection.classes], "class", "classes")
     require_identities(design, collection, "n_identities or first_identity")
     require_within(design.n_images, "images", limits, "max_images")
@@ -80,7 +80,7 @@ def check_stimulus_set(
 def check_image_set(design: ImageDesign, collection: CollectionSummary, limits: Limits) -> int:
     """The number of images. A summary names no identities, so the renderer checks those."""
     if not isinstance(design, AsTheyAre):
-        _check_transform(design, collection)
+        require_showable(design, collection)
         n_images = _count_identities(design, collection) * len(design.levels) * design.repeats
     elif collection.content == "images":
         n_images = collection.n_images
@@ -94,12 +94,19 @@ def check_image_set(design: ImageDesign, collection: CollectionSummary, limits: 
     return n_images
 
 
-def _check_transform(design: Transformed, collection: CollectionSummary) -> None:
+def require_showable(design: StimulusDesign | Transformed, collection: CollectionSummary) -> None:
+    """The collection's objects can be shown at every level of the design's factor."""
     factor = FACTORS[design.factor]
     if factor.needs_orientation:
-        require_oriented_meshes(collection, f"Varying `{design.factor}`")
+        _require_oriented_meshes(collection, f"Varying `{design.factor}`")
     elif factor.needs_meshes:
         _require_meshes(collection, f"Varying `{design.factor}`")
+    if isinstance(design, StimulusDesign) and collection.content == "meshes":
+        _require_oriented_meshes(collection, "A set of views")
+        if design.recipe.colour:
+            raise InputError("Meshes are drawn in grey. Leave out `colour`.", "colour")
+        if design.factor == "light" and design.recipe.light != "camera":
+            raise InputError("The light cannot be fixed while it varies. Leave it out.", "light")
     n_identities = sum(each.n_identities for each in collection.classes)
     if collection.n_images > n_identities:
         raise InputError(
@@ -111,9 +118,9 @@ def _check_transform(design: Transformed, collection: CollectionSummary) -> None
     require_in_frame(design)
 
 
-def require_in_frame(design: Transformed) -> None:
+def require_in_frame(design: StimulusDesign | Transformed) -> None:
     factor = FACTORS[design.factor]
-    tightest = min(design.levels, key=factor.largest_object)
+    tightest = min(design.extremes, key=factor.largest_object)
     room = factor.largest_object(tightest) + 1e-9
     if design.diameter > room:
         fitting = math.floor(room * 1000) / 1000
@@ -121,7 +128,7 @@ def require_in_frame(design: Transformed) -> None:
         raise InputError(
             f"At {design.factor} {tightest:g}, objects of {design.diameter:g} frame widths would "
             f"leave the frame. Use levels nearer to {factor.neutral:g}{smaller}.",
-            "transform",
+            "transform" if isinstance(design, Transformed) else "levels",
         )
 
 

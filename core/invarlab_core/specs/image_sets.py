@@ -6,6 +6,7 @@ from pydantic import ConfigDict, Field, model_validator
 
 from invarlab_core.specs.base import Distinct, Name, Seed, Spec
 from invarlab_core.specs.models import Interpolation
+from invarlab_core.specs.stimuli import Aperture
 from invarlab_core.specs.transforms import FACTORS, Transform
 
 Size = Annotated[int, Field(ge=8, le=1024)]
@@ -38,11 +39,12 @@ class Presentation(Spec):
         description="The diameter of the circle around each object, in frame widths. By default "
         "0.9, or 0.4 where position or scale varies",
     )
-    aperture: Literal["auto", "always", "never"] = Field(
-        "auto", description="A soft circular window; auto gives it to images that fill their frame"
-    )
+    aperture: Aperture = "auto"
     azimuth: float = Field(30, ge=-360, le=360, description="Of meshes, unless it is the factor")
     elevation: float = Field(20, ge=-89, le=89, description="Of meshes, unless it is the factor")
+    match_histograms: bool = Field(
+        False, description="Give all objects one histogram of luminance, and keep their hues"
+    )
     background: Literal["grey", "noise"] = "grey"
     repeats: int = Field(1, ge=1, le=1000, description="Images of each condition, on new noise")
     seed: Seed = 0
@@ -74,6 +76,10 @@ class Transformed(Presentation):
     def levels(self) -> list[float]:
         """In the order of the set's images."""
         return sorted(self.transform[self.factor])
+
+    @property
+    def extremes(self) -> list[float]:
+        return [self.levels[0], self.levels[-1]]
 
     @property
     def diameter(self) -> float:

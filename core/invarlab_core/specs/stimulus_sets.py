@@ -33,7 +33,7 @@ class ReadyMadeSetSpec(AsTheyAre):
 
 def _way(given: Any) -> str:
     keys = given.keys() if isinstance(given, dict) else vars(given).keys()
-    if keys & {"azimuths", "n_identities", "recipe"}:
+    if keys & {"factor", "levels", "n_identities", "recipe"}:
         return "[views]"
     return "[transformed]" if "transform" in keys else "[ready-made]"
 

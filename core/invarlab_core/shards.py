@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from invarlab_core.store import Store
 
 SHARD_IMAGES = 256
+# A file begins with a magic string, a version, and two bytes for the length of its header.
+_PREAMBLE = 10
 
 # Fields: id; the object's area, x, y, width and height; and uint8 pixels, which are size x size in
 # grey and size x size x 3 in colour. Images shown as they are have NaN for the object's measures.
@@ -49,7 +51,22 @@ def write_shard(store: Store, key: str, shard: Shard) -> None:
 def read_shard(store: Store, key: str) -> Shard:
     """A read-only view of the stored bytes: np.load would copy each image twice."""
     data = store.get(key)
-    header = io.BytesIO(data[:4096])
+    count, dtype, start = _layout(data[:4096])
+    return np.frombuffer(data, dtype, count, start)
+
+
+def read_record(store: Store, key: str, index: int) -> np.void:
+    """One image, without reading the others."""
+    length = int.from_bytes(store.get_range(key, _PREAMBLE - 2, 2), "little")
+    _, dtype, start = _layout(store.get_range(key, 0, _PREAMBLE + length))
+    data = store.get_range(key, start + index * dtype.itemsize, dtype.itemsize)
+    record: np.void = np.frombuffer(data, dtype)[0]
+    return record
+
+
+def _layout(beginning: bytes | memoryview) -> tuple[int, np.dtype[Any], int]:
+    """The number and type of a file's records, and where they start."""
+    header = io.BytesIO(beginning)
     np.lib.format.read_magic(header)
     (count,), _, dtype = np.lib.format.read_array_header_1_0(header)
-    return np.frombuffer(data, dtype, count, header.tell())
+    return count, dtype, header.tell()

@@ -8,14 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 from PIL import Image
-from pydantic import TypeAdapter
 
 from invarlab_core.errors import InputError
 from invarlab_core.settings import Settings
 from invarlab_core.shards import read_shard, shard_keys
-from invarlab_core.specs.checks import check_image_set
 from invarlab_core.specs.collection import CollectionSpec
-from invarlab_core.specs.image_sets import ImageDesign
+from invarlab_core.specs.stimulus_sets import DESIGN, count_images
 from invarlab_core.store import upload_key
 from invarlab_renderer.collections.importing import import_collection
 from invarlab_renderer.designs import open_set
@@ -72,14 +70,19 @@ class Lab:
         assert self.store.sizes(self.prefix) == {}
         return str(caught.value)
 
-    def show(self, threads=2, **design):
-        design["kind"] = "transformed" if "transform" in design else "as_they_are"
+    def open(self, threads=2, **design):
+        if "levels" not in design:
+            design["kind"] = "transformed" if "transform" in design else "as_they_are"
         settings, prefix = Settings(threads=threads), f"set{next(self._numbers)}"
-        checked = TypeAdapter(ImageDesign).validate_python(design)
-        n_images = check_image_set(checked, self.summary, settings)
+        n_images = count_images(DESIGN.validate_python(design), self.summary, settings)
         images = open_set(json.dumps(design), self.store, self.prefix, prefix, settings)
-        assert list(images.render())[-1] == images.n_images == n_images
-        shards = [read_shard(self.store, key) for key in shard_keys(prefix, n_images)]
+        assert images.n_images == n_images
+        return images
+
+    def show(self, threads=2, **design):
+        images = self.open(threads, **design)
+        assert list(images.render())[-1] == images.n_images
+        shards = [read_shard(self.store, key) for key in shard_keys(images.prefix, images.n_images)]
         pixels = {str(record["id"]): record["pixels"] for shard in shards for record in shard}
         shown = Shown(pixels, **vars(images.describe()))
         assert shown.column("id") == list(pixels)

@@ -205,7 +205,7 @@ def test_two_manifests_are_refused(lab):
 def test_designs_that_cannot_work_are_refused(lab):
     assert "no orientation" in lab.refusal(FILES, orientation={"up": "+Y", "front": "+Z"})
     summary = lab.bring(FILES | {"manifest.csv": table(ROWS)})
-    views = StimulusDesign(classes=["<b>"], n_identities=1, azimuths=[0])
+    views = StimulusDesign(classes=["<b>"], n_identities=1, levels=[0])
     with pytest.raises(InputError, match="needs meshes"):
         check_stimulus_set(views, summary, Limits())
     with pytest.raises(InputError, match="INVARLAB_MAX_IMAGES"):

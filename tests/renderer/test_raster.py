@@ -49,7 +49,7 @@ def centroid(mask):
 
 def ray_cast(mesh, azimuth, recipe):
     """Intersects each pixel's ray with each triangle, in three dimensions."""
-    turn, tilt = np.radians([azimuth, recipe.elevation])
+    turn, tilt = np.radians([azimuth, recipe.elevation or 0])
     back = np.array([-np.sin(turn) * np.cos(tilt), np.sin(tilt), np.cos(turn) * np.cos(tilt)])
     right = np.cross([0, 1, 0], back) / np.cos(tilt)
     reach = np.tan(np.radians(recipe.field_of_view / 2))

@@ -10,11 +10,14 @@ from scipy import stats
 from invarlab_core.errors import InputError
 from invarlab_core.specs.stimuli import Background, Scramble
 from invarlab_core.store import upload_key
+from invarlab_renderer.effects import Scene, Viewpoint
 from invarlab_renderer.stimuli.background import PhaseNoise, model_amplitude
 from invarlab_renderer.stimuli.histogram import match_histogram
 from invarlab_renderer.stimuli.photograph import photograph_amplitude
 from invarlab_renderer.stimuli.recipe import measure_object
 from invarlab_renderer.stimuli.scramble import scramble_tiles
+
+FULL_FRAME = Scene(Viewpoint(0, 0), diameter=1)
 
 
 def seeds(count):
@@ -170,7 +173,7 @@ def numbered_layer(n_object_tiles):
 def test_scrambling_keeps_a_share_of_object_tiles_and_swaps_the_rest(n_object, keep, n_kept):
     layer = numbered_layer(n_object)
     for seed in seeds(20):
-        scrambled = scramble_tiles(layer, Scramble(keep=keep), seed)
+        scrambled = scramble_tiles(layer[None], FULL_FRAME, Scramble(keep=keep), seed)[0]
         source = np.array([tile[0, 0] for tile in tiles_of(scrambled)])
         stayed = source == np.arange(36)
         assert np.array_equal(source[source], np.arange(36))
@@ -185,7 +188,10 @@ def test_scrambling_keeps_a_share_of_object_tiles_and_swaps_the_rest(n_object, k
 def test_scrambling_picks_tiles_and_partners_uniformly():
     layer = numbered_layer(8)
     sources = np.array(
-        [scramble_tiles(layer, Scramble(), s)[2:224:37, 2:224:37] for s in seeds(1500)]
+        [
+            scramble_tiles(layer[None], FULL_FRAME, Scramble(), s)[0, 2:224:37, 2:224:37]
+            for s in seeds(1500)
+        ]
     )
     sources = sources.reshape(-1, 36)
     assert (sources == np.arange(36))[:, :8].mean(axis=0) == pytest.approx(0.5, abs=0.05)

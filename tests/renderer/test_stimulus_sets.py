@@ -40,7 +40,7 @@ class Triangles:
 
 
 def design_of(recipe=None, **changes):
-    fields = {"classes": ["a", "b"], "n_identities": 3, "azimuths": [-30, 0], **changes}
+    fields = {"classes": ["a", "b"], "n_identities": 3, "levels": [-30, 0], **changes}
     return StimulusDesign(**fields, recipe={"size": 48, **(recipe or {})})
 
 
@@ -55,11 +55,11 @@ def rendered(store, design, threads=2):
     return images, describe_set(design, Triangles(), store, prefix, threads)
 
 
-def test_order_is_class_twin_identity_azimuth(store):
+def test_order_is_class_twin_identity_level(store):
     images, report = rendered(
         store, design_of(classes=["b", "a"], first_identity=9, n_identities=2, scrambled=True)
     )
-    assert [(r["class"], r["scrambled"], r["identity"], r["azimuth"]) for r in report.manifest] == [
+    assert [(r["class"], r["scrambled"], r["identity"], r["level"]) for r in report.manifest] == [
         (name, scrambled, identity, azimuth)
         for name in "ba"
         for scrambled in (False, True)
@@ -73,7 +73,7 @@ def test_order_is_class_twin_identity_azimuth(store):
 def test_ids_tell_odd_names_and_close_levels_apart():
     meshes = Triangles({"a/b": ["c", "d"], "a": ["b/c", "b%2Fc"], "a%2Fb": ["c", "c/0"]})
     azimuths = [-0.0, 22.5, 22.7, 22.700001, 45.0]
-    design = design_of(classes=list(meshes.classes), n_identities=2, azimuths=azimuths)
+    design = design_of(classes=list(meshes.classes), n_identities=2, levels=azimuths)
     ids = [Views(design, meshes)[index].id for index in range(design.n_images)]
     assert len(set(ids)) == len(ids)
     assert [name.split("/")[3] for name in ids[:5]] == ["0", "22.5", "22.7", "22.700001", "45"]
@@ -83,11 +83,9 @@ def test_ids_tell_odd_names_and_close_levels_apart():
     ("all_levels", "some_levels"), [([-30, 0, 45], [45.0, -0.0]), ({"within": 30}, {"within": 30})]
 )
 def test_pixels_do_not_depend_on_the_rest_of_the_set_or_on_threads(store, all_levels, some_levels):
-    whole, _ = rendered(store, design_of(n_identities=70, azimuths=all_levels, scrambled=True), 5)
+    whole, _ = rendered(store, design_of(n_identities=70, levels=all_levels, scrambled=True), 5)
     for scrambled in (False, True):
-        part = design_of(
-            classes=["b"], first_identity=60, azimuths=some_levels, scrambled=scrambled
-        )
+        part = design_of(classes=["b"], first_identity=60, levels=some_levels, scrambled=scrambled)
         for name, image in rendered(store, part, 1)[0].items():
             assert np.array_equal(image, whole[name])
 
@@ -128,7 +126,7 @@ def test_a_photograph_sets_the_background(store):
     Image.fromarray(np.tile(np.uint8([0, 0, 0, 255, 255, 255]), (48, 8))).save(stripes, "PNG")
     store.put(upload_key("a" * 64), stripes.getvalue())
     recipe = {"background": {"photograph": "a" * 64}}
-    images, _ = rendered(store, design_of(recipe, classes=["sheet"], azimuths=[90]))
+    images, _ = rendered(store, design_of(recipe, classes=["sheet"], levels=[90]))
     for image in images.values():
         assert np.abs(np.fft.rfft2(image - image.mean())).argmax() == 8
 
@@ -150,15 +148,15 @@ def test_images_share_one_histogram_and_follow_the_shading(store):
 
 
 def test_a_twin_is_cut_from_the_same_view(store):
-    _, report = rendered(store, design_of(azimuths={"within": 90}, scrambled=True))
+    _, report = rendered(store, design_of(levels={"within": 90}, scrambled=True))
     for intact, twin in zip(report.manifest[:3], report.manifest[3:6], strict=True):
-        assert (intact["azimuth"], intact["object_area"]) == (twin["azimuth"], twin["object_area"])
+        assert (intact["level"], intact["object_area"]) == (twin["level"], twin["object_area"])
         assert intact["object_x"] != twin["object_x"]
 
 
 def test_random_azimuths_are_uniform():
-    views = Views(design_of(n_identities=400, azimuths={"within": 30}), Triangles())
-    azimuths = [views[index].azimuth for index in range(800)]
+    views = Views(design_of(n_identities=400, levels={"within": 30}), Triangles())
+    azimuths = [views[index].level for index in range(800)]
     assert len(set(azimuths)) == 800
     assert stats.kstest(azimuths, stats.uniform(-30, 60).cdf).pvalue > 0.001
 
@@ -180,7 +178,7 @@ def test_only_missing_shards_are_rendered(store):
 def test_closing_stops_the_work(store):
     meshes = Triangles()
     progress = render_set(
-        design_of(n_identities=400, azimuths=[0, 1, 2, 3]), meshes, store, "s", 2, Limits()
+        design_of(n_identities=400, levels=[0, 1, 2, 3]), meshes, store, "s", 2, Limits()
     )
     assert (next(progress), next(progress)) == (0, 256)
     progress.close()
@@ -221,7 +219,7 @@ def test_calibration_matches_numpy(store):
     images, report = rendered(store, design_of(n_identities=50, scrambled=True))
     assert len(report.calibration) == 8
     for group in report.calibration:
-        keys = ("class", "scrambled", "azimuth")
+        keys = ("class", "scrambled", "level")
         rows = [row for row in report.manifest if all(row[key] == group[key] for key in keys)]
         pixels = np.array([images[row["id"]].ravel() for row in rows], float)
         assert group["n_images"] == len(rows) == 50
@@ -234,14 +232,14 @@ def test_calibration_matches_numpy(store):
 
 
 def test_undefined_values_are_none(store):
-    _, report = rendered(store, design_of(classes=["sheet"], azimuths=[0, 90], scrambled=True))
+    _, report = rendered(store, design_of(classes=["sheet"], levels=[0, 90], scrambled=True))
     json.dumps([report.manifest, report.calibration], allow_nan=False)
     for facing, edge_on in (report.manifest[:2], report.calibration[:2]):
         assert facing["object_area"] > 0
         assert [edge_on[measure] for measure in OBJECT_MEASURES] == [0, None, None, 0, 0]
 
-    single = rendered(store, design_of(n_identities=1, azimuths={"within": 0}))[1].calibration[0]
-    assert (single["azimuth"], single["pixel_correlation"]) == (None, None)
+    single = rendered(store, design_of(n_identities=1, levels={"within": 0}))[1].calibration[0]
+    assert (single["level"], single["pixel_correlation"]) == (None, None)
     flat = rendered(store, design_of({"mean": 100, "image_sd": 0.01}))[1].calibration[0]
     assert (flat["contrast"], flat["pixel_correlation"]) == (0, None)
 
@@ -254,7 +252,7 @@ def test_shards_of_another_design_are_not_described(store):
 
 def test_contact_sheet_is_bounded(store):
     meshes = Triangles({f"<b>{'long ' * 40}{number}": ["x"] for number in range(30)})
-    design = design_of(classes=list(meshes.classes), n_identities=1, azimuths=list(range(40)))
+    design = design_of(classes=list(meshes.classes), n_identities=1, levels=list(range(40)))
     list(render_set(design, meshes, store, "s", 2, Limits()))
     sheet = Image.open(io.BytesIO(describe_set(design, meshes, store, "s", 2).contact_sheet))
     assert sheet.format == "PNG"

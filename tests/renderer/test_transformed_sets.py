@@ -19,7 +19,7 @@ from invarlab_core.specs.image_sets import AsTheyAre, Transformed
 from invarlab_core.specs.transforms import FACTORS
 from invarlab_proto.renderer.v1 import renderer_pb2, renderer_pb2_grpc
 from invarlab_proto.rpc import calling
-from invarlab_renderer.transformed.effects import EFFECTS
+from invarlab_renderer.effects import EFFECTS
 
 SIZE = 96
 ANGLES = [0, 10, 45, 90, 135, 180, 270]

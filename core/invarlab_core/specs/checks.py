@@ -32,7 +32,7 @@ def require_within(amount: int, noun: str, limits: Limits, setting: str) -> None
         )
 
 
-def _require_oriented_meshes(collection: CollectionSummary, purpose: str) -> None:
+def require_oriented_meshes(collection: CollectionSummary, purpose: str) -> None:
     _require_meshes(collection, purpose)
     if any(each.orientation is None for each in collection.classes):
         raise InputError(
@@ -98,11 +98,11 @@ def require_showable(design: StimulusDesign | Transformed, collection: Collectio
     """The collection's objects can be shown at every level of the design's factor."""
     factor = FACTORS[design.factor]
     if factor.needs_orientation:
-        _require_oriented_meshes(collection, f"Varying `{design.factor}`")
+        require_oriented_meshes(collection, f"Varying `{design.factor}`")
     elif factor.needs_meshes:
         _require_meshes(collection, f"Varying `{design.factor}`")
     if isinstance(design, StimulusDesign) and collection.content == "meshes":
-        _require_oriented_meshes(collection, "A set of views")
+        require_oriented_meshes(collection, "A set of views")
         if design.recipe.colour:
             raise InputError("Meshes are drawn in grey. Leave out `colour`.", "colour")
         if design.factor == "light" and design.recipe.light != "camera":

@@ -132,7 +132,10 @@ class Factor:
 
 
 def _with_unit(value: float, unit: str) -> str:
-    return f"{float(f'{value:.4g}') + 0.0:g}{' ' * (len(unit) > 1)}{unit}"
+    number = f"{float(f'{value:.4g}') + 0.0:g}"
+    if len(unit) == 1:
+        return number + unit
+    return f"{number} {unit.removesuffix('s') if number in ('1', '-1') else unit}"
 
 
 def _angle(name: str, title: str, **traits: Any) -> Factor:

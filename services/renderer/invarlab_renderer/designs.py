@@ -1,14 +1,18 @@
 """The three kinds of design, as the server needs them."""
 
 import json
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Protocol
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import TypeAdapter
 
 from invarlab_core.errors import InputError
 from invarlab_core.settings import Settings
+from invarlab_core.shards import SHARD_IMAGES, read_record, shard_keys
 from invarlab_core.specs.checks import require_in_frame
 from invarlab_core.specs.image_sets import AsTheyAre, ImageDesign
 from invarlab_core.specs.stimuli import StimulusDesign
@@ -20,17 +24,54 @@ from invarlab_renderer.collections.stored_images import StoredImages
 from invarlab_renderer.stimuli.as_they_are import describe_images, render_images
 from invarlab_renderer.stimuli.report import SetReport, describe_set
 from invarlab_renderer.stimuli.sets import render_set
+from invarlab_renderer.stimuli.sharding import StoredRecords
+from invarlab_renderer.stimuli.views import Views
 from invarlab_renderer.transformed.report import describe_transformed
 from invarlab_renderer.transformed.sets import TransformedSet
 
 _IMAGE_DESIGN: TypeAdapter[ImageDesign] = TypeAdapter(ImageDesign)
 
 
+class _Render(Protocol):
+    def __call__(self, rows: Collection[int] | None = None) -> Generator[int, None, None]:
+        """Writes the missing shards, or those of them that hold these rows."""
+
+
 @dataclass(frozen=True)
 class OpenSet:
+    store: Store
+    prefix: str
     n_images: int
-    render: Callable[[], Generator[int, None, None]]
+    id_at: Callable[[int], str]
+    render: _Render
     describe: Callable[[], SetReport]
+
+    def records(self) -> StoredRecords:
+        return StoredRecords(self.store, self.prefix, self.n_images)
+
+    def rows_of(self, ids: Sequence[str]) -> list[int]:
+        wanted = set(ids)
+        rows = {name: row for row in range(self.n_images) if (name := self.id_at(row)) in wanted}
+        if unknown := [name for name in ids if name not in rows]:
+            raise InputError(
+                f"The set has no image {unknown[0]!r}. Its manifest lists the ids, such as "
+                f"{self.id_at(0)!r}.",
+                "ids",
+            )
+        return [rows[name] for name in ids]
+
+    def images(self, rows: Sequence[int]) -> Iterator[tuple[str, NDArray[np.uint8]]]:
+        """The id and pixels at each row. Shards that lack one are rendered first."""
+        if outside := [row for row in rows if not 0 <= row < self.n_images]:
+            raise InputError(
+                f"The set has no row {outside[0]}. Its rows run from 0 to {self.n_images - 1}.",
+                "rows",
+            )
+        list(self.render(rows))
+        keys = shard_keys(self.prefix, self.n_images)
+        for row in rows:
+            record = read_record(self.store, keys[row // SHARD_IMAGES], row % SHARD_IMAGES)
+            yield str(record["id"]), record["pixels"]
 
 
 def open_set(
@@ -45,27 +86,35 @@ def open_set(
         else StoredCollection(store, collection_prefix, index)
     )
     design = _IMAGE_DESIGN.validate_python(fields) if "kind" in fields else StimulusDesign(**fields)
-    if isinstance(design, StimulusDesign):
-        if isinstance(collection, StoredCollection):
-            return OpenSet(
-                design.n_images,
-                partial(render_set, design, collection, store, prefix, threads, settings),
-                partial(describe_set, design, collection, store, prefix, threads),
-            )
-    elif isinstance(design, AsTheyAre):
-        if isinstance(collection, StoredImages):
-            return OpenSet(
-                len(collection.entries),
-                partial(render_images, design, collection, store, prefix, threads),
-                partial(describe_images, collection, store, prefix),
-            )
-    elif isinstance(collection, StoredCollection) or not FACTORS[design.factor].needs_meshes:
-        require_in_frame(design)
-        images = TransformedSet(design, collection)
-        return OpenSet(
-            images.n_images,
-            partial(images.render, store, prefix, threads),
-            partial(describe_transformed, images, store, prefix),
+    has_images = isinstance(collection, StoredImages)
+    opened = partial(OpenSet, store, prefix)
+    if isinstance(design, AsTheyAre):
+        if not isinstance(collection, StoredImages):
+            raise InputError("This design needs a collection of images.", "collection")
+        entries = collection.entries
+        return opened(
+            len(entries),
+            lambda row: str(entries[row]["row"]["id"]),
+            partial(render_images, design, collection, store, prefix, threads),
+            partial(describe_images, collection, store, prefix),
         )
-    needed = "meshes" if isinstance(collection, StoredImages) else "images"
-    raise InputError(f"This design needs a collection of {needed}.", "collection")
+    if has_images and FACTORS[design.factor].needs_meshes:
+        raise InputError("This design needs a collection of meshes.", "collection")
+    require_in_frame(design)
+    if isinstance(design, StimulusDesign):
+        if design.recipe.colour and not has_images:
+            raise InputError("Colour needs a collection of images.", "collection")
+        views = Views(design, collection)
+        return opened(
+            design.n_images,
+            lambda row: views[row].id,
+            partial(render_set, design, collection, store, prefix, threads, settings),
+            partial(describe_set, design, collection, store, prefix, threads),
+        )
+    images = TransformedSet(design, collection)
+    return opened(
+        images.n_images,
+        lambda row: images.condition(row).id,
+        partial(images.render, store, prefix, threads),
+        partial(describe_transformed, images, store, prefix),
+    )

@@ -1,24 +1,28 @@
 """The gRPC face of the renderer."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 
 import grpc
 
 from invarlab_core import versions
+from invarlab_core.errors import InputError
 from invarlab_core.settings import Settings
 from invarlab_core.specs.collection import CollectionSpec
 from invarlab_core.store import Store
 from invarlab_proto.renderer.v1 import renderer_pb2, renderer_pb2_grpc
 from invarlab_proto.renderer.v1.renderer_pb2 import (
     DescribeSetResponse,
+    ExportSetResponse,
+    Image,
     ImportCollectionResponse,
     Progress,
 )
-from invarlab_proto.rpc import answering
+from invarlab_proto.rpc import CHUNK_BYTES, answering
 from invarlab_renderer.collections.importing import import_collection
 from invarlab_renderer.designs import OpenSet, open_set
+from invarlab_renderer.export import png, zipped_set
 
 ROWS_PER_MESSAGE = 2000
 
@@ -46,10 +50,7 @@ class Renderer(renderer_pb2_grpc.RendererServicer):
         self, request: renderer_pb2.StimulusSet, context: grpc.ServicerContext
     ) -> Iterator[Progress]:
         with answering(context, self._settings):
-            stimuli = self._open(request, context)
-            with closing(stimuli.render()) as work:
-                for done in work:
-                    yield Progress(done=done, total=stimuli.n_images)
+            yield from _rendering(self._open(request, context))
 
     def DescribeSet(
         self, request: renderer_pb2.StimulusSet, context: grpc.ServicerContext
@@ -63,12 +64,41 @@ class Renderer(renderer_pb2_grpc.RendererServicer):
                 yield DescribeSetResponse(calibration_json=json.dumps(report.calibration))
             yield DescribeSetResponse(contact_sheet_png=report.contact_sheet)
 
+    def ExportSet(
+        self, request: renderer_pb2.StimulusSet, context: grpc.ServicerContext
+    ) -> Iterator[ExportSetResponse]:
+        with answering(context, self._settings):
+            stimuli = self._open(request, context)
+            with closing(_rendering(stimuli)) as work:
+                for progress in work:
+                    yield ExportSetResponse(progress=progress)
+            manifest, threads = stimuli.describe().manifest, self._settings.threads
+            for chunk in zipped_set(manifest, stimuli.records(), threads, CHUNK_BYTES):
+                yield ExportSetResponse(zip_chunk=chunk)
+
+    def GetImages(
+        self, request: renderer_pb2.GetImagesRequest, context: grpc.ServicerContext
+    ) -> Iterator[Image]:
+        with answering(context, self._settings):
+            if bool(request.ids) == bool(request.rows):
+                raise InputError("Give either the ids of images or their rows.", "ids")
+            stimuli = self._open(request.set, context)
+            rows = stimuli.rows_of(request.ids) if request.ids else request.rows
+            for row, (image_id, pixels) in zip(rows, stimuli.images(rows), strict=True):
+                yield Image(id=image_id, row=row, png=png(pixels, request.thumbnail_size))
+
     def _open(self, request: renderer_pb2.StimulusSet, context: grpc.ServicerContext) -> OpenSet:
         _require_version(context, request.version, versions.STIMULI)
         store = Store(self._settings.store_url, request.project)
         return open_set(
             request.design_json, store, request.collection_prefix, request.prefix, self._settings
         )
+
+
+def _rendering(stimuli: OpenSet) -> Generator[Progress, None, None]:
+    with closing(stimuli.render()) as work:
+        for done in work:
+            yield Progress(done=done, total=stimuli.n_images)
 
 
 def _require_version(context: grpc.ServicerContext, asked: int, own: int) -> None:

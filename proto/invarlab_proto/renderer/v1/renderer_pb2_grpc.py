@@ -51,6 +51,16 @@ class RendererStub:
                 request_serializer=invarlab__proto_dot_renderer_dot_v1_dot_renderer__pb2.StimulusSet.SerializeToString,
                 response_deserializer=invarlab__proto_dot_renderer_dot_v1_dot_renderer__pb2.DescribeSetResponse.FromString,
                 _registered_method=True)
+        self.ExportSet = channel.unary_stream(
+                '/invarlab.renderer.v1.Renderer/ExportSet',
+                request_serializer=invarlab__proto_dot_renderer_dot_v1_dot_renderer__pb2.StimulusSet.SerializeToString,
+                response_deserializer=invarlab__proto_dot_renderer_dot_v1_dot_renderer__pb2.ExportSetResponse.FromString,
+                _registered_method=True)
+        self.GetImages = channel.unary_stream(
+                '/invarlab.renderer.v1.Renderer/GetImages',
+                request_serializer=invarlab__proto_dot_renderer_dot_v1_dot_renderer__pb2.GetImagesRequest.SerializeToString,
+                response_deserializer=invarlab__proto_dot_renderer_dot_v1_dot_renderer__pb2.Image.FromString,
+                _registered_method=True)
 
 
 class RendererServicer:
@@ -80,6 +90,20 @@ class RendererServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ExportSet(self, request, context):
+        """Makes the shards that the store lacks, and then sends a zip of PNGs and their manifest.csv.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetImages(self, request, context):
+        """Single images, in the order asked for. It makes only those missing shards that hold them.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_RendererServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -97,6 +121,16 @@ def add_RendererServicer_to_server(servicer, server):
                     servicer.DescribeSet,
                     request_deserializer=invarlab__proto_dot_renderer_dot_v1_dot_renderer__pb2.StimulusSet.FromString,
                     response_serializer=invarlab__proto_dot_renderer_dot_v1_dot_renderer__pb2.DescribeSetResponse.SerializeToString,
+            ),
+            'ExportSet': grpc.unary_stream_rpc_method_handler(
+                    servicer.ExportSet,
+                    request_deserializer=invarlab__proto_dot_renderer_dot_v1_dot_renderer__pb2.StimulusSet.FromString,
+                    response_serializer=invarlab__proto_dot_renderer_dot_v1_dot_renderer__pb2.ExportSetResponse.SerializeToString,
+            ),
+            'GetImages': grpc.unary_stream_rpc_method_handler(
+                    servicer.GetImages,
+                    request_deserializer=invarlab__proto_dot_renderer_dot_v1_dot_renderer__pb2.GetImagesRequest.FromString,
+                    response_serializer=invarlab__proto_dot_renderer_dot_v1_dot_renderer__pb2.Image.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -182,6 +216,60 @@ class Renderer:
             '/invarlab.renderer.v1.Renderer/DescribeSet',
             invarlab__proto_dot_renderer_dot_v1_dot_renderer__pb2.StimulusSet.SerializeToString,
             invarlab__proto_dot_renderer_dot_v1_dot_renderer__pb2.DescribeSetResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ExportSet(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/invarlab.renderer.v1.Renderer/ExportSet',
+            invarlab__proto_dot_renderer_dot_v1_dot_renderer__pb2.StimulusSet.SerializeToString,
+            invarlab__proto_dot_renderer_dot_v1_dot_renderer__pb2.ExportSetResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetImages(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/invarlab.renderer.v1.Renderer/GetImages',
+            invarlab__proto_dot_renderer_dot_v1_dot_renderer__pb2.GetImagesRequest.SerializeToString,
+            invarlab__proto_dot_renderer_dot_v1_dot_renderer__pb2.Image.FromString,
             options,
             channel_credentials,
             insecure,

@@ -43,6 +43,10 @@ class RendererStub:
     """The manifest, calibration and contact sheet of a rendered set. Images shown as they are have
     no calibration.
     """
+    ExportSet: _grpc.UnaryStreamMultiCallable[_renderer_pb2.StimulusSet, _renderer_pb2.ExportSetResponse]
+    """Makes the shards that the store lacks, and then sends a zip of PNGs and their manifest.csv."""
+    GetImages: _grpc.UnaryStreamMultiCallable[_renderer_pb2.GetImagesRequest, _renderer_pb2.Image]
+    """Single images, in the order asked for. It makes only those missing shards that hold them."""
 
 @_typing.type_check_only
 class RendererAsyncStub(RendererStub):
@@ -59,6 +63,10 @@ class RendererAsyncStub(RendererStub):
     """The manifest, calibration and contact sheet of a rendered set. Images shown as they are have
     no calibration.
     """
+    ExportSet: _aio.UnaryStreamMultiCallable[_renderer_pb2.StimulusSet, _renderer_pb2.ExportSetResponse]  # type: ignore[assignment]
+    """Makes the shards that the store lacks, and then sends a zip of PNGs and their manifest.csv."""
+    GetImages: _aio.UnaryStreamMultiCallable[_renderer_pb2.GetImagesRequest, _renderer_pb2.Image]  # type: ignore[assignment]
+    """Single images, in the order asked for. It makes only those missing shards that hold them."""
 
 class RendererServicer(metaclass=_abc_1.ABCMeta):
     """Reads meshes and images and makes stimulus sets, in the artifact store. It keeps no state.
@@ -90,5 +98,21 @@ class RendererServicer(metaclass=_abc_1.ABCMeta):
         """The manifest, calibration and contact sheet of a rendered set. Images shown as they are have
         no calibration.
         """
+
+    @_abc_1.abstractmethod
+    def ExportSet(
+        self,
+        request: _renderer_pb2.StimulusSet,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_renderer_pb2.ExportSetResponse], _abc.AsyncIterator[_renderer_pb2.ExportSetResponse]]:
+        """Makes the shards that the store lacks, and then sends a zip of PNGs and their manifest.csv."""
+
+    @_abc_1.abstractmethod
+    def GetImages(
+        self,
+        request: _renderer_pb2.GetImagesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_renderer_pb2.Image], _abc.AsyncIterator[_renderer_pb2.Image]]:
+        """Single images, in the order asked for. It makes only those missing shards that hold them."""
 
 def add_RendererServicer_to_server(servicer: RendererServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

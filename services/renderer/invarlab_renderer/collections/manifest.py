@@ -23,6 +23,8 @@ _KNOWN = (*_NAME_COLUMNS, *_LEVEL_COLUMNS)
 _NAME = re.compile(r"[^\x00-\x1f]{1,255}")
 # As numbers, these would lose their leading zeros or their last digits.
 _CODE = re.compile(r"0\d+|\d{13,}")
+# A spreadsheet would run text that starts like this, and takes an apostrophe to mean text.
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 Value = str | float | None
 Labels = dict[str, Value]
@@ -37,6 +39,15 @@ class Manifest:
 
     def names(self, column: str) -> list[str] | None:
         return [str(labels[column]) for _, labels in self.rows] if column in self.columns else None
+
+
+def spreadsheet_safe(text: str) -> str:
+    """As a manifest's cell, from which the import takes the apostrophe off again."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def _as_meant(cell: str) -> str:
+    return cell.removeprefix("'") if _FORMULA.match(cell) else cell
 
 
 def label_files(archive: Archive, files: list[Member], limits: Limits) -> Manifest:
@@ -55,12 +66,12 @@ def label_files(archive: Archive, files: list[Member], limits: Limits) -> Manife
     listed = _listed_files(table, member.path.parent, files)
     # A template's optional columns are often left blank.
     columns = [each for each in table.columns if each not in _KNOWN or any(table.text(each))]
-    values = {column: _values(table, column) for column in columns if column != "file"}
+    values = {_as_meant(column): _values(table, column) for column in columns if column != "file"}
     rows = [
         (file, {column: cells[row] for column, cells in values.items()})
         for row, file in enumerate(listed)
     ]
-    return Manifest(member, columns, rows)
+    return Manifest(member, list(map(_as_meant, columns)), rows)
 
 
 def _find(members: list[Member]) -> Member | None:
@@ -108,7 +119,7 @@ def _listed_files(table: Table, folder: PurePosixPath, files: list[Member]) -> l
 
 
 def _values(table: Table, column: str) -> list[Value]:
-    cells = table.text(column)
+    cells = list(map(_as_meant, table.text(column)))
     if column in _NAME_COLUMNS:
         refuse_any(
             f"{table.name}: each `{column}` must be one line of 1 to 255 characters. These are not",
@@ -122,7 +133,9 @@ def _values(table: Table, column: str) -> list[Value]:
     is_level = column in _LEVEL_COLUMNS
     numbers = list(map(cell_number, cells))
     if None in numbers or (not is_level and any(map(_CODE.fullmatch, cells))):
-        return [cell or None for cell in (table.levels(column) if is_level else cells)]
+        return [
+            _as_meant(cell) or None for cell in (table.levels if is_level else table.text)(column)
+        ]
     return [
         None if number is None or math.isnan(number) else level_value(level)
         for number, level in zip(numbers, table.levels(column), strict=True)

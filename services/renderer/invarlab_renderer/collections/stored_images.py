@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any, TypedDict
 
 from PIL import Image
 
 from invarlab_core.errors import InputError
 from invarlab_core.store import Store
+from invarlab_renderer.collections.layout import natural_order
 from invarlab_renderer.collections.manifest import Labels
 from invarlab_renderer.collections.packs import pack_key
 from invarlab_renderer.images.colours import eight_bit
@@ -28,6 +30,22 @@ class StoredImages:
         self._store, self._prefix, self._max_pixels = store, prefix, max_pixels
         self._white_level: float | None = index["white_level"]
         self.entries: list[StoredImage] = index["images"]  # in natural order of id
+
+    def identities(self, class_name: str) -> list[str]:
+        """The class's identities, in natural order."""
+        return natural_order(self._by_class[class_name])
+
+    def entry(self, class_name: str, identity: str) -> StoredImage:
+        return self._by_class[class_name][identity]
+
+    @cached_property
+    def _by_class(self) -> dict[str, dict[str, StoredImage]]:
+        classes: dict[str, dict[str, StoredImage]] = {}
+        for entry in self.entries:
+            members = classes.setdefault(str(entry["row"]["class"]), {})
+            if members.setdefault(str(entry["row"]["identity"]), entry) is not entry:
+                raise InputError("A transform needs one image per identity.", "collection")
+        return classes
 
     @contextmanager
     def opened(self, entry: StoredImage) -> Iterator[Image.Image]:

@@ -1,7 +1,7 @@
 """A collection's images as they are, resized once."""
 
 from collections import defaultdict
-from collections.abc import Generator
+from collections.abc import Collection, Generator
 from functools import partial
 
 import numpy as np
@@ -26,7 +26,12 @@ _ROWS_TO_FILL = 8
 
 
 def render_images(
-    design: AsTheyAre, images: StoredImages, store: Store, prefix: str, threads: int
+    design: AsTheyAre,
+    images: StoredImages,
+    store: Store,
+    prefix: str,
+    threads: int,
+    rows: Collection[int] | None = None,
 ) -> Generator[int, None, None]:
     def fill(pixels: Shard, entries: list[StoredImage]) -> None:
         for index, entry in enumerate(entries):
@@ -44,7 +49,7 @@ def render_images(
         parts = [slice(start, start + step) for start in range(0, len(entries), step)]
         return shard, [partial(fill, shard["pixels"][part], entries[part]) for part in parts]
 
-    return write_missing_shards(store, prefix, len(images.entries), plan, threads)
+    return write_missing_shards(store, prefix, len(images.entries), plan, threads, rows)
 
 
 def describe_images(images: StoredImages, store: Store, prefix: str) -> SetReport:

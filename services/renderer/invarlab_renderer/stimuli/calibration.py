@@ -6,6 +6,7 @@ import statistics
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
+from PIL import Image
 
 
 class PixelStatistics:
@@ -15,6 +16,8 @@ class PixelStatistics:
         self._sum_of_unit_images = np.zeros(size * size)
 
     def add(self, image: NDArray[np.uint8]) -> None:
+        if image.ndim == 3:
+            image = np.asarray(Image.fromarray(image).convert("L"))
         mean, sd = _add_unit_image(image.ravel(), self._sum_of_unit_images)
         self._means.append(mean)
         self._sds.append(sd)

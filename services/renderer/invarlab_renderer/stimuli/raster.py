@@ -7,6 +7,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from invarlab_core.specs.stimuli import Recipe
+from invarlab_renderer.effects import Scene, Viewpoint
 from invarlab_renderer.mesh import Mesh
 
 # (size, size) grey levels of an object, negative where there is none.
@@ -21,15 +22,31 @@ _DEPTH_STEPS = 2.0**40
 
 def shaded_view(mesh: Mesh, azimuth: float, recipe: Recipe) -> Layer:
     """The mesh seen from `azimuth` degrees; at a negative one its front points to image left."""
-    right, up, to_camera = camera_axes(azimuth, recipe.elevation)
+    viewpoint = Viewpoint(azimuth, recipe.elevation or 0)
+    return shaded_scene(mesh, Scene(viewpoint, recipe.camera_diameter), recipe)
+
+
+def shaded_scene(mesh: Mesh, scene: Scene, recipe: Recipe) -> Layer:
+    """Turning, moving and scaling act in the picture plane, so they change no perspective."""
+    viewpoint, size = scene.viewpoint, recipe.size
+    right, up, to_camera = camera_axes(viewpoint.azimuth, viewpoint.elevation)
     camera = _scaled(to_camera, recipe.distance)
-    light = to_camera if recipe.light == "camera" else _scaled(recipe.light, 1)
-    focal_length = recipe.size / 2 / math.tan(math.radians(recipe.field_of_view / 2))
+    light = (
+        _turned(to_camera, right, viewpoint.light)
+        if recipe.light == "camera"
+        else _scaled(recipe.light, 1)
+    )
+    focal_length = size / 2 / math.tan(math.radians(recipe.field_of_view / 2))
+    focal_length *= scene.diameter / recipe.camera_diameter
+    centre = (
+        (size - 1) / 2 + _snapped(scene.right * size),
+        (size - 1) / 2 - _snapped(scene.up * size),
+    )
 
     points = np.empty((len(mesh.vertices), 3))
     cells = np.empty((len(mesh.vertices), 2), np.int16)
-    axes = (right, up, to_camera)
-    _project(mesh.vertices, axes, float(recipe.distance), focal_length, recipe.size, points, cells)
+    axes = (_turned(right, up, -scene.rotation), _turned(up, right, scene.rotation), to_camera)
+    _project(mesh.vertices, axes, float(recipe.distance), focal_length, centre, size, points, cells)
     fragments = np.empty((recipe.size, recipe.size), np.int64)
     layer = np.empty((recipe.size, recipe.size), np.int16)
     lighting = (camera, light, float(recipe.ambient))
@@ -48,6 +65,18 @@ def camera_axes(azimuth: float, elevation: float) -> tuple[Vector, Vector, Vecto
     return right, up, to_camera
 
 
+def _turned(vector: Vector, toward: Vector, degrees: float) -> Vector:
+    if not degrees:
+        return vector
+    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    x, y, z = (cos * own + sin * other for own, other in zip(vector, toward, strict=True))
+    return x, y, z
+
+
+def _snapped(pixels: float) -> float:
+    return round(pixels * _SUBPIXELS) / _SUBPIXELS
+
+
 def _scaled(vector: Vector, length: float) -> Vector:
     norm = math.hypot(*vector)
     return vector[0] / norm * length, vector[1] / norm * length, vector[2] / norm * length
@@ -64,6 +93,7 @@ def _project(
     axes: tuple[Vector, Vector, Vector],
     distance: float,
     focal_length: float,
+    centre: tuple[float, float],
     size: int,
     points: NDArray[np.float64],
     cells: NDArray[np.int16],
@@ -73,17 +103,16 @@ def _project(
     Pixel centres have whole coordinates. Nearness is positive and linear in 1 / depth, so that
     interpolating it across the image is perspective-correct.
     """
-    centre = (size - 1) / 2
     for index in range(len(vertices)):
         vertex = (vertices[index, 0], vertices[index, 1], vertices[index, 2])
         ahead = _dot(vertex, axes[2])
         shrink = 1 / (distance - ahead)
         x = (
-            centre
+            centre[0]
             + np.rint(_dot(vertex, axes[0]) * focal_length * shrink * _SUBPIXELS) / _SUBPIXELS
         )
         y = (
-            centre
+            centre[1]
             - np.rint(_dot(vertex, axes[1]) * focal_length * shrink * _SUBPIXELS) / _SUBPIXELS
         )
         points[index, 0] = x

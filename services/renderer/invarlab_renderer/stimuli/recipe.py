@@ -1,67 +1,50 @@
-"""The steps from a posed mesh to a finished image."""
+"""The steps from a drawn object to a finished image."""
 
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
 from invarlab_core.hashing import item_seed
-from invarlab_core.specs.stimuli import Recipe
-from invarlab_renderer.mesh import Mesh
+from invarlab_core.specs.stimuli import Recipe, StimulusDesign
+from invarlab_core.specs.transforms import FACTORS
+from invarlab_renderer.effects import Scene, Viewpoint
+from invarlab_renderer.objects.planes import Planes, coloured, paste
 from invarlab_renderer.stimuli.background import PhaseNoise
 from invarlab_renderer.stimuli.histogram import match_histogram
-from invarlab_renderer.stimuli.raster import Layer, shaded_view
-from invarlab_renderer.stimuli.scramble import scramble_tiles
+from invarlab_renderer.stimuli.raster import Layer
 from invarlab_renderer.stimuli.views import View
 
 
-def object_layer(mesh: Mesh, view: View, recipe: Recipe, seed: int) -> Layer:
-    """The shaded and matched object, intact."""
-    layer = shaded_view(mesh, view.azimuth, recipe)
-    pixels = layer.reshape(-1)
-    ties = item_seed(seed, view.intact_id, "object ties")
-    _set_covered(pixels, match_histogram(_covered(pixels), recipe.mean, recipe.object_sd, ties))
-    return layer
-
-
-def scrambled_layer(intact: Layer, view: View, recipe: Recipe, seed: int) -> Layer:
-    return scramble_tiles(intact, recipe.scramble, item_seed(seed, view.id, "tiles"))
+def neutral_scene(design: StimulusDesign) -> Scene:
+    recipe, (azimuth, elevation) = design.recipe, FACTORS[design.factor].viewpoint
+    viewpoint = Viewpoint(
+        azimuth if recipe.azimuth is None else recipe.azimuth,
+        elevation if recipe.elevation is None else recipe.elevation,
+    )
+    return Scene(viewpoint, design.diameter)
 
 
 def finished_image(
-    layer: Layer, view: View, recipe: Recipe, backgrounds: PhaseNoise, seed: int
+    planes: Planes, scene: Scene, view: View, recipe: Recipe, backgrounds: PhaseNoise, seed: int
 ) -> NDArray[np.uint8]:
-    """(size, size) the object on a new background, with the histogram that all images share."""
+    """The object on a new background, with the histogram that all images of a level share."""
     composite = backgrounds.draw(item_seed(seed, view.id, "background"))
-    _paste(layer.reshape(-1), composite.reshape(-1))
-    ties = item_seed(seed, view.id, "image ties")
-    matched = match_histogram(composite.ravel(), recipe.mean, recipe.image_sd, ties)
-    return matched.reshape(layer.shape)
-
-
-# NumPy's masks would do for these three, but take a tenth of an image's time.
-@njit(nogil=True, cache=True)
-def _covered(pixels: Layer) -> Layer:
-    levels, count = np.empty(len(pixels), np.int16), np.uint64(0)
-    for pixel in range(len(pixels)):
-        if pixels[pixel] >= 0:
-            levels[count] = pixels[pixel]
-            count += np.uint64(1)
-    return levels[:count]
-
-
-@njit(nogil=True, cache=True)
-def _set_covered(pixels: Layer, levels: NDArray[np.uint8]) -> None:
-    count = np.uint64(0)
-    for pixel in range(len(pixels)):
-        if pixels[pixel] >= 0:
-            pixels[pixel] = levels[count]
-            count += np.uint64(1)
-
-
-@njit(nogil=True, cache=True)
-def _paste(pixels: Layer, background: Layer) -> None:
-    for pixel in range(len(pixels)):
-        background[pixel] = pixels[pixel] if pixels[pixel] >= 0 else background[pixel]
+    paste(planes, composite)
+    if recipe.match_histograms:
+        ties = item_seed(seed, view.id, "image ties")
+        matched = match_histogram(composite.ravel(), recipe.mean, recipe.image_sd, ties)
+        image = matched.reshape(composite.shape)
+    else:
+        image = composite.clip(0, 255).astype(np.uint8)
+    if recipe.colour:
+        image = coloured(image, planes[2:] * (planes[1] / np.float32(255)))
+    if scene.finish is None:
+        return image
+    # On the whole image, or its contrast would tell how large the object is, and so its class.
+    opaque = np.dstack([image, np.full(composite.shape, 255, np.float32)])
+    overlay = scene.finish(opaque, recipe.mean)
+    levels = 255 * overlay[..., :-1] / overlay[..., -1:]
+    return np.asarray(np.rint(levels).clip(0, 255), np.uint8).reshape(image.shape)
 
 
 @njit(nogil=True, cache=True)

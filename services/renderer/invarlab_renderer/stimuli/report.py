@@ -10,6 +10,7 @@ import numpy as np
 
 from invarlab_core.shards import OBJECT_MEASURES
 from invarlab_core.specs.stimuli import StimulusDesign
+from invarlab_core.specs.transforms import FACTORS
 from invarlab_core.store import Store
 from invarlab_renderer.stimuli.calibration import PixelStatistics
 from invarlab_renderer.stimuli.contact_sheet import (
@@ -20,7 +21,7 @@ from invarlab_renderer.stimuli.contact_sheet import (
     thumbnail,
 )
 from invarlab_renderer.stimuli.sharding import StoredRecords
-from invarlab_renderer.stimuli.views import MeshSource, View, Views
+from invarlab_renderer.stimuli.views import Catalogue, View, Views
 
 Row = dict[str, Any]
 _IDENTITIES_SHOWN = 8
@@ -44,10 +45,10 @@ class _ClassReport:
 
 
 def describe_set(
-    design: StimulusDesign, meshes: MeshSource, store: Store, prefix: str, threads: int
+    design: StimulusDesign, objects: Catalogue, store: Store, prefix: str, threads: int
 ) -> SetReport:
     """Reads the stored shards; one that is missing is a FileNotFoundError."""
-    views = Views(design, meshes)
+    views = Views(design, objects)
     per_class = design.n_identities * views.n_levels
 
     def images(start: int) -> Iterator[tuple[View, np.void]]:
@@ -72,7 +73,7 @@ def describe_set(
 def _describe_class(
     design: StimulusDesign, images: Iterator[tuple[View, np.void]], on_sheet: bool
 ) -> _ClassReport:
-    levels = design.levels
+    levels, factor = design.level_keys, FACTORS[design.factor]
     by_level = len(levels) > 1
     shown = spread(len(levels)) if by_level else set(range(_IDENTITIES_SHOWN))
     pixels = [PixelStatistics(design.recipe.size) for _ in levels]
@@ -81,11 +82,8 @@ def _describe_class(
         manifest.append(_manifest_row(view, record))
         pixels[index % len(levels)].add(record["pixels"])
         if on_sheet and index in shown:
-            caption = (
-                f"{round(view.azimuth, 1):g}°"
-                if by_level
-                else f"{view.identity}, {round(view.azimuth)}°"
-            )
+            level = float(f"{view.level:.{4 if view.within is None else 2}g}")
+            caption = factor.level_label(level) if by_level else f"{view.identity}, {level:g}"
             cells.append((caption, thumbnail(record["pixels"])))
 
     first = manifest[0]
@@ -107,7 +105,7 @@ def _manifest_row(view: View, record: np.void) -> Row:
         "class": view.class_name,
         "identity": view.identity,
         "scrambled": view.scrambled,
-        "azimuth": view.azimuth,
+        "level": view.level,
         "within": view.within,
         **object_measures(record),
     }
@@ -124,7 +122,7 @@ def _calibration_row(rows: list[Row], pixels: PixelStatistics) -> Row:
     return {
         "class": rows[0]["class"],
         "scrambled": rows[0]["scrambled"],
-        "azimuth": rows[0]["azimuth"] if rows[0]["within"] is None else None,
+        "level": rows[0]["level"] if rows[0]["within"] is None else None,
         "within": rows[0]["within"],
         **calibration(rows, pixels),
     }

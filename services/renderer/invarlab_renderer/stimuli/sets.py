@@ -2,62 +2,83 @@
 
 import dataclasses
 import functools
-from collections.abc import Generator
+from collections.abc import Callable, Collection, Generator
 
+from invarlab_core.hashing import item_seed
 from invarlab_core.settings import Limits
 from invarlab_core.shards import Shard, empty_shard
 from invarlab_core.specs.stimuli import Recipe, StimulusDesign
 from invarlab_core.store import Store
+from invarlab_renderer.collections.stored_images import StoredImages
+from invarlab_renderer.effects import EFFECTS, Scene
+from invarlab_renderer.objects.image_objects import load_object
+from invarlab_renderer.objects.placing import placer
+from invarlab_renderer.objects.planes import Planes, match_object, outline, to_planes
 from invarlab_renderer.stimuli.background import PhaseNoise, model_amplitude
 from invarlab_renderer.stimuli.photograph import photograph_amplitude
-from invarlab_renderer.stimuli.raster import Layer
-from invarlab_renderer.stimuli.recipe import (
-    finished_image,
-    measure_object,
-    object_layer,
-    scrambled_layer,
-)
+from invarlab_renderer.stimuli.raster import shaded_scene
+from invarlab_renderer.stimuli.recipe import finished_image, measure_object, neutral_scene
+from invarlab_renderer.stimuli.scramble import scramble_tiles
 from invarlab_renderer.stimuli.sharding import Task, batches, write_missing_shards
 from invarlab_renderer.stimuli.views import MeshSource, View, Views
 
-# Intact layers wait for their scrambled twins; one that no longer fits is drawn again.
+# Intact objects wait for their scrambled twins; one that no longer fits is drawn again.
 _PIXELS_KEPT_FOR_TWINS = 16 << 20
 
 
 def render_set(
     design: StimulusDesign,
-    meshes: MeshSource,
+    objects: MeshSource | StoredImages,
     store: Store,
     prefix: str,
     threads: int,
     limits: Limits,
+    rows: Collection[int] | None = None,
 ) -> Generator[int, None, None]:
     """Writes the shards that `prefix` lacks, and yields the number of images stored so far."""
-    views = Views(design, meshes)
-    backgrounds = functools.cache(lambda: _backgrounds(design.recipe, store, limits))
-    load = functools.lru_cache(maxsize=threads)(meshes.mesh)
+    views, recipe, seed = Views(design, objects), design.recipe, design.seed
+    backgrounds = functools.cache(lambda: _backgrounds(recipe, store, limits))
+    load = functools.lru_cache(maxsize=threads)(functools.partial(_drawing, objects, recipe))
+    effect = functools.partial(EFFECTS[design.factor], neutral_scene(design))
+    scene_at = functools.lru_cache(maxsize=1024)(effect)
 
-    @functools.lru_cache(maxsize=design.scrambled * _PIXELS_KEPT_FOR_TWINS // design.recipe.size**2)
-    def intact_layer(view: View) -> Layer:
-        return object_layer(load(view.class_name, view.identity), view, design.recipe, design.seed)
+    @functools.lru_cache(maxsize=design.scrambled * _PIXELS_KEPT_FOR_TWINS // recipe.size**2)
+    def intact(view: View) -> Planes:
+        planes = load(view.class_name, view.identity)(scene_at(view.level))
+        if recipe.match_histograms:
+            ties = item_seed(seed, view.intact_id, "object ties")
+            match_object(planes, recipe.mean, recipe.object_sd, ties)
+        return planes
 
     def fill(records: Shard, batch: list[View], noise: PhaseNoise) -> None:
         for index, view in enumerate(batch):
-            layer = intact_layer(dataclasses.replace(view, scrambled=False))
+            planes, scene = intact(dataclasses.replace(view, scrambled=False)), scene_at(view.level)
             if view.scrambled:
-                layer = scrambled_layer(layer, view, design.recipe, design.seed)
-            pixels = finished_image(layer, view, design.recipe, noise, design.seed)
-            records[index] = (view.id, *measure_object(layer), pixels)
+                tiles = item_seed(seed, view.id, "tiles")
+                planes = scramble_tiles(planes, scene, recipe.scramble, tiles)
+            pixels = finished_image(planes, scene, view, recipe, noise, seed)
+            records[index] = (view.id, *measure_object(outline(planes)), pixels)
 
     def plan(images: range) -> tuple[Shard, list[Task]]:
         members = [views[index] for index in images]
-        shard = empty_shard([view.id for view in members], design.recipe.size)
+        shard = empty_shard([view.id for view in members], recipe.size, recipe.colour)
         return shard, [
             functools.partial(fill, shard[batch], members[batch], backgrounds())
             for batch in batches(images, views.n_levels)
         ]
 
-    return write_missing_shards(store, prefix, design.n_images, plan, threads)
+    return write_missing_shards(store, prefix, design.n_images, plan, threads, rows)
+
+
+def _drawing(
+    objects: MeshSource | StoredImages, recipe: Recipe, class_name: str, identity: str
+) -> Callable[[Scene], Planes]:
+    if isinstance(objects, StoredImages):
+        shown = load_object(objects, objects.entry(class_name, identity), recipe.aperture)
+        place = placer(shown.sprite, recipe.size)
+        return lambda scene: to_planes(place(scene), recipe.colour)
+    mesh = objects.mesh(class_name, identity)
+    return lambda scene: shaded_scene(mesh, scene, recipe)[None]
 
 
 def _backgrounds(recipe: Recipe, store: Store, limits: Limits) -> PhaseNoise:

@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections import deque
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Collection, Generator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 import numpy as np
@@ -26,17 +26,20 @@ def write_missing_shards(
     n_images: int,
     plan: Callable[[range], tuple[Shard, list[Task]]],
     threads: int,
+    rows: Collection[int] | None = None,
 ) -> Generator[int, None, None]:
     """Writes the shards that `prefix` lacks, and yields the number of images stored so far.
 
     `plan` gives an empty shard for some images, and the tasks that fill it. It yields once at the
-    start and once per shard written. Closing the generator stops the work.
+    start and once per shard written. Closing the generator stops the work. With `rows`, only the
+    shards that hold those images count as missing.
     """
     stored = store.sizes(prefix)
+    wanted = None if rows is None else {row // SHARD_IMAGES for row in rows}
     missing = {
         key: range(index * SHARD_IMAGES, min((index + 1) * SHARD_IMAGES, n_images))
         for index, key in enumerate(shard_keys(prefix, n_images))
-        if key not in stored
+        if key not in stored and (wanted is None or index in wanted)
     }
     done = n_images - sum(map(len, missing.values()))
 

@@ -1,4 +1,4 @@
-"""Which images a design holds: their order, ids and azimuths."""
+"""Which images a design holds: their order, ids and levels."""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -7,14 +7,17 @@ import numpy as np
 
 from invarlab_core.errors import InputError
 from invarlab_core.hashing import item_seed
-from invarlab_core.specs.stimuli import RandomAzimuth, StimulusDesign
+from invarlab_core.specs.stimuli import RandomLevels, StimulusDesign
+from invarlab_core.specs.transforms import FACTORS
 from invarlab_renderer.mesh import Mesh
 
 
-class MeshSource(Protocol):
+class Catalogue(Protocol):
     def identities(self, class_name: str) -> list[str]:
         """In natural order. An unknown class is an InputError or a KeyError."""
 
+
+class MeshSource(Catalogue, Protocol):
     def mesh(self, class_name: str, identity: str) -> Mesh:
         """Called from several threads at once."""
 
@@ -24,7 +27,7 @@ class View:
     class_name: str
     identity: str
     scrambled: bool
-    azimuth: float
+    level: float
     within: float | None
     intact_id: str
 
@@ -34,35 +37,35 @@ class View:
 
 
 class Views:
-    """A design's images by index: class, then intact before scrambled, identity, azimuth."""
+    """A design's images by index: class, then intact before scrambled, identity, level."""
 
-    def __init__(self, design: StimulusDesign, meshes: MeshSource) -> None:
+    def __init__(self, design: StimulusDesign, objects: Catalogue) -> None:
         self._design = design
-        self._identities = [_chosen_identities(design, meshes, name) for name in design.classes]
-        self.n_levels = len(design.levels)
+        self._identities = [_chosen_identities(design, objects, name) for name in design.classes]
+        self.n_levels = len(design.level_keys)
 
     def __getitem__(self, index: int) -> View:
         design = self._design
-        index, level = divmod(index, self.n_levels)
+        index, place = divmod(index, self.n_levels)
         index, identity_index = divmod(index, design.n_identities)
         class_index, scrambled = divmod(index, 1 + design.scrambled)
         class_name = design.classes[class_index]
         identity = self._identities[class_index][identity_index]
         stem = f"{design.name}/{_escaped(class_name)}/{_escaped(identity)}"
-        if isinstance(design.azimuths, RandomAzimuth):
-            within = design.azimuths.within[level]
+        if isinstance(design.levels, RandomLevels):
+            within = design.levels.within[place]
             intact_id = f"{stem}/within{_number(within)}"
-            uniform = item_seed(design.seed, intact_id, "azimuth") / 2**64
-            azimuth = within * (2 * uniform - 1)
+            uniform = item_seed(design.seed, intact_id, design.factor) / 2**64
+            level = FACTORS[design.factor].draw(within, uniform)
         else:
-            azimuth, within = design.azimuths[level], None
-            intact_id = f"{stem}/{_number(azimuth)}"
-        return View(class_name, identity, bool(scrambled), azimuth + 0.0, within, intact_id)
+            level, within = design.levels[place], None
+            intact_id = f"{stem}/{_number(level)}"
+        return View(class_name, identity, bool(scrambled), level + 0.0, within, intact_id)
 
 
-def _chosen_identities(design: StimulusDesign, meshes: MeshSource, class_name: str) -> list[str]:
+def _chosen_identities(design: StimulusDesign, objects: Catalogue, class_name: str) -> list[str]:
     try:
-        identities = meshes.identities(class_name)
+        identities = objects.identities(class_name)
     except KeyError:
         raise InputError(f"the collection has no class {class_name!r}", "classes") from None
     last = design.first_identity + design.n_identities - 1

@@ -1,8 +1,5 @@
 """The manifest, calibration table and contact sheet of a transformed set."""
 
-import numpy as np
-from PIL import Image
-
 from invarlab_core.levels import level_text, level_value
 from invarlab_core.store import Store
 from invarlab_renderer.stimuli.calibration import PixelStatistics
@@ -42,7 +39,7 @@ def describe_transformed(images: TransformedSet, store: Store, prefix: str) -> S
         }
         manifest.append(row | source.labels | row)
         rows[level].append(row)
-        pixels[level].add(np.asarray(Image.fromarray(record["pixels"]).convert("L")))
+        pixels[level].add(record["pixels"])
         if index < MAX_ROWS * images.per_identity and level in shown and condition.repeat == 1:
             label = [source.identity, row["treatment"].replace("_", " ")]
             _, cells = sheet.setdefault(source.identity, (label, []))

@@ -1,7 +1,7 @@
 """Renders each object at each level."""
 
 import functools
-from collections.abc import Generator
+from collections.abc import Collection, Generator
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,20 +12,20 @@ from invarlab_core.levels import level_text
 from invarlab_core.pixels import GREY
 from invarlab_core.shards import Shard, empty_shard
 from invarlab_core.specs.image_sets import Transformed
-from invarlab_core.specs.stimuli import Background
+from invarlab_core.specs.stimuli import Background, Recipe
 from invarlab_core.store import Store
 from invarlab_renderer.collections.stored import StoredCollection
 from invarlab_renderer.collections.stored_images import StoredImages
+from invarlab_renderer.effects import EFFECTS, Overlay, Scene, Viewpoint
+from invarlab_renderer.objects.placing import composite, placer
+from invarlab_renderer.objects.planes import match_object, to_overlay, to_planes
 from invarlab_renderer.stimuli.background import PhaseNoise, model_amplitude
 from invarlab_renderer.stimuli.recipe import measure_object
 from invarlab_renderer.stimuli.sharding import Task, batches, write_missing_shards
-from invarlab_renderer.transformed.effects import EFFECTS, Overlay, Scene, Viewpoint
-from invarlab_renderer.transformed.image_objects import ImageObject
-from invarlab_renderer.transformed.mesh_objects import MeshObject
-from invarlab_renderer.transformed.objects import Source, chosen_sources
-from invarlab_renderer.transformed.placing import OVERSAMPLING, Sprite, composite, padded, place
+from invarlab_renderer.transformed.sources import Source, chosen_sources
 
 _HALF_OPAQUE = 127.5
+_MATCHED_SD = Recipe().image_sd
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,9 @@ class TransformedSet:
             name += f"/{repeat + 1}"
         return Condition(name, source, level, repeat + 1)
 
-    def render(self, store: Store, prefix: str, threads: int) -> Generator[int, None, None]:
+    def render(
+        self, store: Store, prefix: str, threads: int, rows: Collection[int] | None = None
+    ) -> Generator[int, None, None]:
         def plan(images: range) -> tuple[Shard, list[Task]]:
             conditions = list(map(self.condition, images))
             ids = [condition.id for condition in conditions]
@@ -68,7 +70,7 @@ class TransformedSet:
                 for batch in batches(images, self.per_identity)
             ]
 
-        return write_missing_shards(store, prefix, self.n_images, plan, threads)
+        return write_missing_shards(store, prefix, self.n_images, plan, threads, rows)
 
     def _fill(self, records: Shard, conditions: list[Condition]) -> None:
         design, size = self.design, self.design.size
@@ -78,14 +80,15 @@ class TransformedSet:
             if condition.source is not source:
                 source, level = condition.source, None
                 shown = source.load()
-                sprite = functools.lru_cache(1)(functools.partial(_sprite, shown))
+                place = placer(shown.sprite, size)
             if condition.level != level:
                 level = condition.level
                 scene = EFFECTS[design.factor](neutral, level)
-                drawn = sprite(scene.viewpoint, scene.diameter * size * OVERSAMPLING)
-                overlay = place(drawn, scene, size)
+                overlay = place(scene)
                 measures = _measures(overlay)
-                overlay = scene.finish(overlay) if scene.finish else overlay
+                if design.match_histograms:
+                    overlay = _matched(overlay, item_seed(design.seed, source.identity, "ties"))
+                overlay = scene.finish(overlay, GREY[0]) if scene.finish else overlay
             pixels = np.empty((size, size, 3 if self._colour else 1), np.uint8)
             composite(overlay, self._background(condition.id), pixels)
             records[index] = (condition.id, *measures, pixels.squeeze(), shown.treatment)
@@ -97,8 +100,10 @@ class TransformedSet:
         return noise.clip(0, 255).astype(np.uint8)
 
 
-def _sprite(shown: ImageObject | MeshObject, viewpoint: Viewpoint, diameter: float) -> Sprite:
-    return padded(shown.sprite(viewpoint, diameter))
+def _matched(overlay: Overlay, seed: int) -> Overlay:
+    planes = to_planes(overlay, colour=True)
+    match_object(planes, GREY[0], _MATCHED_SD, seed)
+    return to_overlay(planes)
 
 
 def _measures(overlay: Overlay) -> tuple[float, ...]:

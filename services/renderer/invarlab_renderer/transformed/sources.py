@@ -12,9 +12,9 @@ from invarlab_renderer.collections.image_layout import unique_across_classes
 from invarlab_renderer.collections.layout import natural_order
 from invarlab_renderer.collections.manifest import Labels
 from invarlab_renderer.collections.stored import StoredCollection
-from invarlab_renderer.collections.stored_images import StoredImage, StoredImages
-from invarlab_renderer.transformed.image_objects import ImageObject, find_object
-from invarlab_renderer.transformed.mesh_objects import MeshObject
+from invarlab_renderer.collections.stored_images import StoredImages
+from invarlab_renderer.objects.image_objects import ImageObject, load_object
+from invarlab_renderer.objects.mesh_objects import MeshObject
 
 
 @dataclass(frozen=True)
@@ -53,16 +53,12 @@ def chosen_sources(
 
 
 def _images(images: StoredImages, aperture: str) -> list[Source]:
-    def load(entry: StoredImage) -> ImageObject:
-        with images.opened(entry) as image:
-            return find_object(image, aperture)
-
     return [
         Source(
             str(each["row"]["class"]),
             str(each["row"]["identity"]),
             each["row"],
-            partial(load, each),
+            partial(load_object, images, each, aperture),
         )
         for each in images.entries
     ]

@@ -9,9 +9,10 @@ from PIL import Image
 
 from invarlab_core.errors import InputError
 from invarlab_core.pixels import GREY
-from invarlab_renderer.transformed.effects import Viewpoint
-from invarlab_renderer.transformed.matte import TOLERANCE, Pixels, differences, without_background
-from invarlab_renderer.transformed.placing import Sprite
+from invarlab_renderer.collections.stored_images import StoredImage, StoredImages
+from invarlab_renderer.effects import Viewpoint
+from invarlab_renderer.objects.matte import TOLERANCE, Pixels, differences, without_background
+from invarlab_renderer.objects.placing import Sprite
 
 _WORKING_SIDE = 2048
 # Shares of the image's border. A portrait's shoulders take up to a third.
@@ -53,7 +54,12 @@ class ImageObject:
         return np.asarray(np.rint(sprite * window[..., None]), np.uint8)
 
 
-def find_object(image: Image.Image, aperture: str) -> ImageObject:
+def load_object(images: StoredImages, entry: StoredImage, aperture: str) -> ImageObject:
+    with images.opened(entry) as image:
+        return _find_object(image, aperture)
+
+
+def _find_object(image: Image.Image, aperture: str) -> ImageObject:
     """`image` is L, RGB or RGBA."""
     image = image.reduce(math.ceil(max(image.size) / _WORKING_SIDE))
     own = np.asarray(image.convert("RGBA").convert("RGBa"))

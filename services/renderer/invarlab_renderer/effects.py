@@ -1,4 +1,4 @@
-"""What each factor does. A new one is a function here, and its entry in EFFECTS."""
+"""What each factor does, in every kind of set. A new one needs an entry in EFFECTS."""
 
 import math
 from collections.abc import Callable
@@ -8,9 +8,8 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from invarlab_core.pixels import GREY
-
 # (size, size, 4): red, green and blue, each multiplied by the opacity, and the opacity; 0 to 255.
+# A grey one may have a single colour.
 Overlay = NDArray[np.float32]
 
 
@@ -31,16 +30,17 @@ class Scene:
     rotation: float = 0
     right: float = 0
     up: float = 0
-    finish: Callable[[Overlay], Overlay] | None = None
+    finish: Callable[[Overlay, float], Overlay] | None = None
+    """Acts on pixels, given the background's mean. It follows any matching, which would undo it."""
 
 
-def _with_contrast(contrast: float, overlay: Overlay) -> Overlay:
+def _with_contrast(contrast: float, overlay: Overlay, mean: float) -> Overlay:
     """Colours move toward the background's mean, and the object hides as much of it as before."""
-    grey = overlay[..., 3:] * (np.array([*GREY, 255], np.float32) / 255)
+    grey = overlay[..., -1:] * (np.array([mean] * (overlay.shape[2] - 1) + [255], np.float32) / 255)
     return np.asarray(grey + contrast * (overlay - grey), np.float32)
 
 
-def _blurred(sd: float, overlay: Overlay) -> Overlay:
+def _blurred(sd: float, overlay: Overlay, _mean: float) -> Overlay:
     """By its transfer function, since a sampled kernel is too narrow below one pixel."""
     size = len(overlay)
     padded = 32 * math.ceil((size + 5 * sd) / 32)

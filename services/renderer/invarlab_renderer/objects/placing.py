@@ -6,13 +6,15 @@ A Gaussian is round, and one as wide as the drawing's pixels has the same gain w
 between them.
 """
 
+import functools
 import math
+from collections.abc import Callable
 
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from invarlab_renderer.transformed.effects import Overlay, Scene
+from invarlab_renderer.effects import Overlay, Scene, Viewpoint
 
 # An overlay as bytes, OVERSAMPLING times as fine as the frame, with the object's centre at its own.
 Sprite = NDArray[np.uint8]
@@ -32,12 +34,18 @@ def _gaussian_weights() -> NDArray[np.float32]:
 _WEIGHTS = _gaussian_weights()
 
 
-def padded(sprite: Sprite) -> Sprite:
-    """As `place` takes it: with room for the filter on every side."""
-    return np.pad(sprite, ((_TAPS, _TAPS), (_TAPS, _TAPS), (0, 0)))
+def placer(draw: Callable[[Viewpoint, float], Sprite], size: int) -> Callable[[Scene], Overlay]:
+    """`draw` takes a diameter in pixels. Scenes that only move or turn an object share a sprite."""
+
+    @functools.lru_cache(1)
+    def padded(viewpoint: Viewpoint, diameter: float) -> Sprite:
+        sprite = draw(viewpoint, diameter * size * OVERSAMPLING)
+        return np.pad(sprite, ((_TAPS, _TAPS), (_TAPS, _TAPS), (0, 0)))
+
+    return lambda scene: _place(padded(scene.viewpoint, scene.diameter), scene, size)
 
 
-def place(padded_sprite: Sprite, scene: Scene, size: int) -> Overlay:
+def _place(padded_sprite: Sprite, scene: Scene, size: int) -> Overlay:
     """A positive rotation is anticlockwise."""
     angle = math.radians(scene.rotation % 360)
     step = (OVERSAMPLING * math.cos(angle), OVERSAMPLING * math.sin(angle))

@@ -8,7 +8,7 @@ STIMULI = 1
 RECORDINGS = 1
 # A job that made an input under other versions does not stand for a new one.
 OF_INPUTS = (COLLECTIONS, STIMULI, RECORDINGS)
-ANALYSIS = 1
+ANALYSIS = 2
 POPULATIONS = 1
 # Summaries, tests across networks, claims, figures and the report.
 REPORT = 1

@@ -14,16 +14,13 @@ from invarlab_core.jobs.graph import StepPlan
 from invarlab_core.specs.checks import require_within
 from invarlab_core.specs.documents import describe_errors, field_errors
 from invarlab_core.specs.image_sets import Transformed
+from invarlab_core.specs.models import ModelSpec
 from invarlab_core.specs.pattern_study import PatternStudySpec
 from invarlab_core.specs.population_design import check_population, check_readout_bytes
 from invarlab_core.specs.stimulus_sets import Design
 from invarlab_core.specs.studies import RECORDING_KEYS, PopulationSpec, StudySpec
-from invarlab_core.specs.unit_design import (
-    check_layers,
-    check_response_bytes,
-    fit_study,
-    layers_to_describe,
-)
+from invarlab_core.specs.unit_design import Layers, fit_study
+from invarlab_core.specs.unit_layers import check_response_bytes, choose_layers
 from invarlab_core.specs.unit_study import UnitStudySpec
 from invarlab_gateway.bodies import streaming
 from invarlab_gateway.collections import contents_of, find_collection
@@ -73,16 +70,32 @@ def get_report(job_id: str, caller: Authenticated) -> StreamingResponse:
 
 def _unit(caller: Caller, spec: UnitStudySpec) -> FirstSteps:
     require_upload(caller, spec.stimuli.background.photograph, "stimuli.background.photograph")
+    recordings = _recordings(caller, spec, "recordings")
+    keys = [each.step.key for each in recordings]
+    params: dict[str, Any] = {"spec": spec.model_dump(mode="json"), "recordings": keys}
+    if not spec.collection:
+        return partial(then_plan, "plan_unit_study", params, recordings)
     collection = find_collection(caller, spec.collection)
-    contents = contents_of(collection)
+    # Ready-made images are fitted by the plan, which reads their manifest.
+    contents = None if spec.factor else contents_of(collection)
     design = contents and fit_study(spec, contents, caller.settings)
     for place, model in enumerate(spec.models):
-        found = checked_layers(caller, model, layers_to_describe(spec, model), place)
-        check_layers(spec, model, layers_of(found))
-        if design:
-            check_response_bytes(design, layers_of(found), caller.settings)
-    params = {"import_step": collection.step.key, "spec": spec.model_dump(mode="json")}
-    return partial(then_plan, "plan_unit_study", params, [collection])
+        layers = choose_layers(spec, model, partial(_layers, caller, model, place))
+        if contents and design:
+            check_response_bytes(design, contents, layers, caller.settings)
+    params["import_step"] = collection.step.key
+    return partial(then_plan, "plan_unit_study", params, [collection, *recordings])
+
+
+def _layers(caller: Caller, model: ModelSpec, place: int, selectors: list[str]) -> Layers:
+    return layers_of(checked_layers(caller, model, selectors, place))
+
+
+def _recordings(caller: Caller, spec: PopulationSpec | UnitStudySpec, key: str) -> list[Imported]:
+    return [
+        find_import(caller, JobKind.RECORDING, each, f"{key}[{at}]", "Give a recording's id.")
+        for at, each in enumerate(getattr(spec, key, []))
+    ]
 
 
 def _population(caller: Caller, spec: PopulationSpec) -> FirstSteps:
@@ -95,10 +108,7 @@ def _population(caller: Caller, spec: PopulationSpec) -> FirstSteps:
         if contents := contents_of(collection):
             n_images = check_population(spec, design, contents, caller.settings)
     for key in RECORDING_KEYS:
-        recordings = [
-            find_import(caller, JobKind.RECORDING, each, f"{key}[{at}]", "Give a recording's id.")
-            for at, each in enumerate(getattr(spec, key, []))
-        ]
+        recordings = _recordings(caller, spec, key)
         imports += recordings
         params["recordings"][key] = [each.step.key for each in recordings]
     for place, model in enumerate(spec.models):

@@ -61,4 +61,7 @@ def describe_network(
 
 
 def layers_of(description: features_pb2.ModelDescription | features_pb2.LayerList) -> Layers:
-    return {each.name: Layer(tuple(each.shape), each.source or None) for each in description.layers}
+    return {
+        each.name: Layer(tuple(each.shape), each.source or None, each.layout)
+        for each in description.layers
+    }

@@ -3,6 +3,7 @@
 import difflib
 import math
 from collections.abc import Iterable, Sequence
+from typing import Protocol
 
 from invarlab_core.errors import InputError
 from invarlab_core.settings import Limits
@@ -52,7 +53,20 @@ def _require_meshes(collection: CollectionSummary, purpose: str) -> None:
         )
 
 
-def require_identities(design: StimulusDesign, collection: CollectionSummary, setting: str) -> None:
+class Identities(Protocol):
+    """A run of the identities of some classes."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def classes(self) -> list[str]: ...
+    @property
+    def first_identity(self) -> int: ...
+    @property
+    def n_identities(self) -> int: ...
+
+
+def require_identities(design: Identities, collection: CollectionSummary, setting: str) -> None:
     last = design.first_identity + design.n_identities - 1
     short = [
         f"{mesh_class.name!r} has {mesh_class.n_identities}"

@@ -9,6 +9,8 @@ STEP_KINDS = {
     "plan_unit_study": "invarlab_analysis.studies.planning:plan_unit_study",
     "stimulus_set": "invarlab_analysis.studies.stimuli:make_stimulus_set",
     "pixel_control": "invarlab_analysis.studies.pixel_control:run_pixel_control",
+    "pixel_detection": "invarlab_analysis.studies.detecting:detect_from_pixels",
+    "pixel_decoding": "invarlab_analysis.studies.analyses.decoding:decode_pixels",
     "pixel_clustering": "invarlab_analysis.studies.embeddings:cluster_pixels",
     "feature_image": "invarlab_analysis.studies.feature_images:find_feature_image",
     "feature_comparison": "invarlab_analysis.studies.feature_images:compare_feature_images",

@@ -18,7 +18,7 @@ class Tables(dict[str, Table]):
         table.rows.extend(np.column_stack(cells).tolist())
 
     def add_without_network(
-        self, name: str, class_name: str, columns: Mapping[str, Any], stimulus_seed: int
+        self, name: str, class_name: str | None, columns: Mapping[str, Any], stimulus_seed: int
     ) -> None:
         """Rows about pixels. Repeating them for each network would inflate a user's n."""
         who = {"model": None, "seed": None, "layer": None, "class": class_name}

@@ -9,7 +9,8 @@ from invarlab_analysis.claims import verdicts
 from invarlab_analysis.studies.analysis import LayerResults
 from invarlab_core.specs.base import Spec
 from invarlab_core.specs.collection import CollectionSummary
-from invarlab_core.specs.unit_design import PUBLISHED_TARGETS, is_published_model
+from invarlab_core.specs.unit_design import PUBLISHED_TARGETS
+from invarlab_core.specs.unit_layers import is_published_model
 from invarlab_core.specs.unit_study import PUBLISHED_NETWORKS
 
 N_PUBLISHED_CLASSES = 9
@@ -41,7 +42,8 @@ def published_claims() -> list[Claim]:
 
 def is_replication(results: LayerResults, collection: CollectionSummary) -> bool:
     setting = (collection.source, results.model.name, results.model.weights, results.layer)
-    return setting == ("modelnet10", "alexnet_caffe", "random", "relu5")
+    is_published = setting == ("modelnet10", "alexnet_caffe", "random", "relu5")
+    return is_published and results.design.axis.factor == "azimuth"
 
 
 def judge_claims(results: LayerResults) -> list[dict[str, Any]]:
@@ -106,8 +108,10 @@ def _changed_settings(results: LayerResults) -> list[str]:
     """The parts of the spec in which this study leaves the published design."""
     design, spec = results.design, results.design.spec
     defaults = type(spec)(kind=spec.kind, collection=spec.collection)
-    changed = [name for name in design.analyses if getattr(spec, name) != getattr(defaults, name)]
+    published = [name for name in design.analyses if name != "decoding"]
+    changed = [name for name in published if getattr(spec, name) != getattr(defaults, name)]
     others = {
+        "levels": spec.listed_levels is not None,
         "stimuli": spec.stimuli.recipe != defaults.stimuli.recipe,
         "classes": len(design.classes) != N_PUBLISHED_CLASSES or "bathtub" in design.classes,
         "seeds": len(results.model.seeds) != PUBLISHED_NETWORKS,

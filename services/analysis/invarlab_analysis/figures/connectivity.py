@@ -7,16 +7,18 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from invarlab_analysis.figures import style
+from invarlab_core.specs.unit_axis import Axis, Level
 
 
 def connectivity_figure(
     weights: pd.DataFrame,
     homogeneity: pd.DataFrame,
     targets: Sequence[str],
-    azimuths: Sequence[float],
+    axis: Axis,
+    levels: Sequence[Level],
 ) -> style.Drawing:
     weights = weights.assign(weight=1000 * weights["mean_weight"].astype(float))
-    degrees = [f"{azimuth:g}°" for azimuth in azimuths]
+    names = [axis.text(level) for level in levels]
 
     def draw(target: str, stack: list[Axes]) -> None:
         upper, middle, lower = stack
@@ -25,7 +27,7 @@ def connectivity_figure(
             for axes in stack:
                 style.say_empty(axes, "no units")
             return
-        whole = rows[rows["preferred_azimuth"].isna()]
+        whole = rows[rows["preferred_level"].isna()]
         pairs = [
             (kind, sources)
             for kind in ("invariant", "specific")
@@ -42,29 +44,26 @@ def connectivity_figure(
         upper.set_xlabel("Sources")
         upper.set_ylabel("Mean weight (×1000)")
 
-        groups = [rows["type"] == "invariant", *(rows["preferred_azimuth"] == a for a in azimuths)]
+        groups = [rows["type"] == "invariant", *(rows["preferred_level"] == a for a in levels)]
         table = np.array(
             [
-                [
-                    rows.loc[group & (rows["source_azimuth"] == at), "weight"].mean()
-                    for at in azimuths
-                ]
+                [rows.loc[group & (rows["source_level"] == at), "weight"].mean() for at in levels]
                 for group in groups
             ]
         )
         image = middle.imshow(table, cmap="cividis", aspect="auto")
         middle.figure.colorbar(image, ax=middle, label="Weight (×1000)", aspect=15)
-        middle.set_xticks(range(len(azimuths)), degrees, fontsize=7)
-        middle.set_yticks(range(len(groups)), ["inv.", *degrees], fontsize=7)
-        middle.set(xlabel="Source's azimuth", ylabel="Receiving units")
+        middle.set_xticks(range(len(levels)), names, fontsize=7)
+        middle.set_yticks(range(len(groups)), ["inv.", *names], fontsize=7)
+        middle.set(xlabel=f"Source's {axis.noun}", ylabel="Receiving units")
 
         own = homogeneity[homogeneity["class"] == target]
-        members = [own["type"] == "invariant", *(own["preferred_azimuth"] == a for a in azimuths)]
+        members = [own["type"] == "invariant", *(own["preferred_level"] == a for a in levels)]
         style.bars_with_dots(
             lower,
-            ["invariant", *degrees],
+            ["invariant", *names],
             [own.loc[each, "relative_homogeneity"] for each in members],
-            [style.RED] + [style.SKY] * len(azimuths),
+            [style.RED] + [style.SKY] * len(levels),
         )
         lower.set_ylim(bottom=0)
         lower.axhline(1, color=style.INK, linewidth=0.6, linestyle="--")

@@ -1,5 +1,6 @@
 """Selectivity and invariance by layer."""
 
+import math
 from collections.abc import Sequence
 
 import pandas as pd
@@ -29,6 +30,8 @@ def hierarchy_figure(
             look = style.class_look(place) | {"markersize": 3, "label": f" {target}"}
             style.curve(axes, rows[rows["class"] == target], "depth", columns[label], **look)
         axes.set(title="", ylabel=label, xlim=(-0.3, len(layers) - 0.7))
-        axes.set_xticks(range(len(layers)), layers)
+        places = range(len(layers))[:: math.ceil(len(layers) / 12)]
+        upright = len(places) * max(map(len, layers)) > 30
+        axes.set_xticks(places, [layers[at] for at in places], rotation=90 * upright)
 
-    return style.panels(list(columns), 1.7, draw)
+    return style.panels(list(columns), 1.7 + 0.04 * max(len(name) - 5 for name in layers), draw)

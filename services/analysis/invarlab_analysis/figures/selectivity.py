@@ -44,3 +44,20 @@ def class_tuning_figure(tuning: pd.DataFrame, targets: Sequence[str]) -> style.D
         axes.set_ylabel("Response (z)")
 
     return style.panels(targets, 2.1, draw)
+
+
+def checks_figure(checks: pd.DataFrame, targets: Sequence[str]) -> style.Drawing:
+    def draw(target: str, stack: list[Axes]) -> None:
+        (axes,) = stack
+        rows = checks[checks["class"] == target]
+        counts = {
+            "selective": rows["n_units"],
+            "FDR control": rows["n_fdr"],
+            "selective again": rows["n_units"] * rows["held_out_share"].astype(float),
+            "by chance": rows["n_by_chance"],
+        }
+        colours = [style.SKY, style.BLUE, style.GREEN, style.GREY]
+        style.bars_with_dots(axes, list(counts), list(counts.values()), colours)
+        axes.set(ylabel="Units", ylim=(0, max(axes.get_ylim()[1], 1)))
+
+    return style.panels(targets, 1.8, draw)

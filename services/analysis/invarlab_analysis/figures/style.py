@@ -30,7 +30,6 @@ _MUTED = [
     "#882255",
 ]
 WIDTH_INCHES = 7.2
-AZIMUTH = "Azimuth (°)"
 
 mpl.rcParams.update(
     {
@@ -120,7 +119,7 @@ def class_look(place: int) -> dict[str, Any]:
     return {"color": _MUTED[place % len(_MUTED)], "marker": "os^Dv"[place % 5]}
 
 
-def level_colour(levels: Sequence[float], level: float) -> Any:
+def level_colour(levels: Sequence[float | str], level: float | str) -> Any:
     return mpl.colormaps["viridis"](0.9 * levels.index(level) / (len(levels) - 1))
 
 
@@ -161,8 +160,3 @@ def curve(
 def say_empty(axes: Axes, reason: str = "no selective units") -> None:
     axes.text(0.5, 0.5, reason, transform=axes.transAxes, ha="center", color=GREY)
     axes.set_axis_off()
-
-
-def azimuth_axis(axes: Axes, label: str = AZIMUTH) -> None:
-    axes.set_xlabel(label)
-    axes.locator_params(axis="x", nbins=7, steps=[1, 1.5, 3, 4.5, 6, 9, 10])

@@ -11,7 +11,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from invarlab_analysis.report.sections import Section
 from invarlab_core.db.schema import Json
 from invarlab_core.specs.models import ModelSpec
-from invarlab_core.specs.stimuli import StimulusDesign
 
 
 @dataclass(frozen=True)
@@ -25,7 +24,8 @@ class Chapter:
 
 @dataclass(frozen=True)
 class StimulusView:
-    design: StimulusDesign
+    name: str
+    description: str
     contact_sheet: bytes
 
 

@@ -47,8 +47,8 @@ def backtrack(
 
 
 def homogeneity(mean_weights: Floats) -> Floats:
-    """Per group: 1 / s.d. of its mean weights (groups, azimuths) from each azimuth's sources.
+    """Per group: 1 / s.d. of its mean weights (groups, levels) from each level's sources.
 
-    Undefined where some azimuth has no connection: an s.d. of fewer values would not compare.
+    Undefined where some level has no connection: an s.d. of fewer values would not compare.
     """
     return ratio(1.0, mean_weights.std(axis=1, ddof=1))

@@ -26,7 +26,7 @@ class Activity:
     flat: Mask
     """Silent, or alike for its best and its worst class."""
     share: Floats
-    """Of the images, those to which it responds at all."""
+    """Of the images, those that move it from its resting value, where it has one."""
 
 
 def draw_split(n: int, n_train: int, n_twins: int, rng: np.random.Generator) -> Split:
@@ -60,5 +60,8 @@ def activity(responses: Responses, rows: Indices, flat_p: float) -> Activity:
     best, worst = (
         samples(responses, rows, pick(means, axis=0), units) for pick in (np.argmax, np.argmin)
     )
-    share = (responses[rows.ravel()] != 0).mean(axis=0)
+    shown = responses[rows.ravel()]
+    # A rectified unit rests at its lowest response; after a negative gain, at its highest.
+    resting = np.maximum(*((shown == end(shown, axis=0)).sum(axis=0) for end in (np.min, np.max)))
+    share = 1 - np.where(resting > 1, resting, 0) / len(shown)
     return Activity(rank_sum(best, worst, "two-sided") > flat_p, share)

@@ -80,27 +80,29 @@ def population(parts: Sequence[Contrast]) -> Curves:
     )
 
 
-def run_around(significant: Mask, centre: int) -> range:
-    """The unbroken run of significant levels that contains `centre`; it may be empty."""
-    if not significant[centre]:
-        return range(centre, centre)
+def run_around(significant: Mask, centre: int, closed: bool = False) -> list[int]:
+    """The unbroken run of significant levels that contains `centre`, in order; it may be empty.
+
+    In a `closed` series the first level follows the last.
+    """
+    n = len(significant)
+    if significant.all() or not significant[centre]:
+        return list(range(n * int(significant[centre])))
     gaps = np.flatnonzero(~significant)
-    return range(
-        int(gaps[gaps < centre].max(initial=-1)) + 1,
-        int(gaps[gaps > centre].min(initial=len(significant))),
-    )
+    gaps = np.r_[gaps[-1] - n, gaps, gaps[0] + n] if closed else np.r_[-1, gaps, n]
+    return [at % n for at in range(gaps[gaps < centre].max() + 1, gaps[gaps > centre].min())]
 
 
-def longest_runs(significant: Mask) -> Indices:
-    """(units,): the most consecutive significant levels, of (units, levels)."""
-    run = longest = np.zeros(len(significant), np.int64)
-    for level in significant.T:
-        run = (run + 1) * level
+def longest_runs(significant: Mask, widths: Floats, closed: bool = False) -> Floats:
+    """(units,): the greatest summed width of consecutive significant levels, of (units, levels)."""
+    run = longest = np.zeros(len(significant))
+    for level in np.tile(np.arange(len(widths)), 1 + closed):
+        run = (run + widths[level]) * significant[:, level]
         longest = np.maximum(longest, run)
-    return longest
+    return np.asarray(np.minimum(longest, widths.sum()).round(9))
 
 
-def extremes(runs: Indices, share: float, rng: np.random.Generator) -> tuple[Indices, Indices]:
+def extremes(runs: Floats, share: float, rng: np.random.Generator) -> tuple[Indices, Indices]:
     """The units with the shortest and the longest runs; ties at either cut fall at random."""
     order = np.lexsort((rng.random(len(runs)), runs))
     count = min(round(share * len(runs)), len(runs) // 2)

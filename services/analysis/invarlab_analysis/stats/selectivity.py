@@ -28,21 +28,28 @@ class SelectiveUnits:
 
 
 def selective_units(
-    responses: Responses, intact: Indices, scrambled: Indices, alpha: float, first_unit: int = 0
+    responses: Responses,
+    intact: Indices,
+    scrambled: Indices | None,
+    alpha: float,
+    first_unit: int = 0,
 ) -> SelectiveUnits:
     """Test responses (images, units); intact and scrambled (C, n) hold each class's rows.
 
     A unit is selective when one class has the largest mean, and differs at p < alpha, two-sided,
-    from each other class and from its own scrambled twin. Columns are numbered from `first_unit`.
+    from each other class and from its own scrambled twin, if there are twins.
+    Columns are numbered from `first_unit`.
     """
     n_classes, n = intact.shape
-    rows = np.concatenate([intact, scrambled])
+    n_rivals = n_classes - (scrambled is None)
+    rows = intact if scrambled is None else np.concatenate([intact, scrambled])
     by_group = moments(responses, rows)
     unit = np.arange(responses.shape[1])
     preferred = by_group.mean[:n_classes].argmax(axis=0)
 
     # (units, C + 1): the groups that a unit is compared on.
     groups = np.column_stack([np.tile(np.arange(n_classes), (len(unit), 1)), n_classes + preferred])
+    groups = groups[:, : n_rivals + 1]
     mean = by_group.mean[groups, unit[:, None]]
     # The preferred class first, then its rivals by falling mean.
     ranking = np.argsort(-mean, axis=1, kind="stable")
@@ -51,7 +58,7 @@ def selective_units(
 
     # Nearly every unit fails against its closest rival, and then needs no further test.
     target, p = samples(responses, rows, preferred[unit], unit), np.zeros(len(unit))
-    for place in range(1, n_classes + 1):
+    for place in range(1, n_rivals + 1):
         rival = samples(responses, rows, groups[unit, ranking[unit, place]], unit)
         p = np.maximum(p, rank_sum(target, rival, "two-sided"))
         unit, target, p = unit[p < alpha], target[p < alpha], p[p < alpha]
@@ -62,7 +69,7 @@ def selective_units(
     pooled_mean = ranked_mean[:, 1:].mean(axis=1)
     pooled_variance = (
         (n - 1) * ranked_variance[:, 1:] + n * (ranked_mean[:, 1:] - pooled_mean[:, None]) ** 2
-    ).sum(axis=1) / (n_classes * n - 1)
+    ).sum(axis=1) / (n_rivals * n - 1)
 
     def index(other_mean: Floats, other_variance: Floats) -> Floats:
         spread = np.sqrt((ranked_variance[:, 0] + other_variance) / 2)

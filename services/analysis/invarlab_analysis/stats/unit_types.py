@@ -27,7 +27,7 @@ class UnitTypes:
     relative_invariance_index: Floats
     """Their mean / s.d., which a mere shrinking of responses leaves alone."""
     means: Floats
-    """(units, levels)."""
+    """(units, levels), above the floor."""
 
 
 def one_way_anova(groups: Moments, n: int) -> Floats:
@@ -43,22 +43,29 @@ def unit_types(
     rows: Indices,
     alpha: float,
     peak: Literal["maximum", "above_mean_plus_sd"],
+    baseline: Floats | float = 0,
+    floor: Floats | float = 0,
 ) -> UnitTypes:
-    """Classify the units of responses (images, units); rows (levels, n) holds each level's rows."""
+    """Classify the units of responses (images, units); rows (levels, n) holds each level's rows.
+
+    A unit is silent if its response never varies and is no greater than its `baseline`. Sizes of
+    responses count from `floor`, or from a unit's lowest response where that is lower.
+    """
     by_level = moments(responses, rows)
     means = by_level.mean
-    silent = ~means.any(axis=0) & ~by_level.variance.any(axis=0)
+    silent = (np.ptp(means, axis=0) == 0) & ~by_level.variance.any(axis=0) & (means[0] <= baseline)
     p = np.where(silent, np.nan, one_way_anova(by_level, rows.shape[1]))
     spread = np.where(np.ptp(means, axis=0) > 0, means.std(axis=0, ddof=1), 0)
     preferred = untied_argmax(means)
     if peak == "above_mean_plus_sd":
         preferred[(means > means.mean(axis=0) + spread).sum(axis=0) != 1] = -1
     specific = (p < alpha) & (preferred >= 0)
+    heights = means - np.minimum(floor, responses[rows.ravel()].min(axis=0))
     return UnitTypes(
         type=np.select([p >= alpha, specific, silent], UNIT_TYPES[:3], UNIT_TYPES[3]),
         p=p,
         preferred=np.where(specific, preferred, -1),
         invariance_index=ratio(1.0, spread),
-        relative_invariance_index=ratio(means.mean(axis=0), spread),
-        means=means.T,
+        relative_invariance_index=ratio(heights.mean(axis=0), spread),
+        means=heights.T,
     )

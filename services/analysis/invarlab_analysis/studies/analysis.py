@@ -13,9 +13,11 @@ from invarlab_analysis.stats.across_networks import Estimate, Test, estimate
 from invarlab_analysis.stats.arrays import Floats
 from invarlab_analysis.step_run import StepRun
 from invarlab_analysis.studies.network import Network
-from invarlab_analysis.studies.stimuli import StimulusSet, read_images, read_manifest
+from invarlab_analysis.studies.shown import Shown
+from invarlab_analysis.studies.stimuli import read_images
 from invarlab_core.specs.models import ModelSpec
-from invarlab_core.specs.unit_design import Layers, UnitDesign
+from invarlab_core.specs.unit_design import UnitDesign
+from invarlab_core.specs.unit_layers import StudyLayers
 
 # By table, the rows by model, layer, class, name and stimulus seed.
 Summaries = Mapping[str, dict[tuple[object, ...], dict[str, Any]]]
@@ -28,10 +30,10 @@ class LayerResults:
     run: StepRun
     design: UnitDesign
     model: ModelSpec
-    layers: Layers
+    layers: StudyLayers
     layer: str
     stimulus_seed: int
-    stimuli: Mapping[str, StimulusSet]
+    shown: Mapping[str, Shown]
     load: Callable[[str], pd.DataFrame]
     summaries: Summaries
 
@@ -39,6 +41,9 @@ class LayerResults:
         """The rows about these networks, and those about no network, as the pixel control's are."""
         rows = self.load(name)
         ours = (rows["model"] == self.model.shown_as) & rows["layer"].isin(layers or [self.layer])
+        if self.model.weights != "random":
+            # A trained network has no seed, and grouping by one would drop it.
+            rows = rows.assign(seed=rows["seed"].mask(ours, 0))
         return rows[(ours | rows["model"].isna()) & (rows["stimulus_seed"] == self.stimulus_seed)]
 
     def recorded(self, table: str, name: str, class_name: str | None) -> dict[str, Any] | None:
@@ -52,10 +57,10 @@ class LayerResults:
     def examples(
         self, set_name: str, classes: Sequence[str], scrambled: bool = False
     ) -> NDArray[np.uint8]:
-        """(classes, levels, size, size): the first identity of each class."""
-        stimuli = self.stimuli[set_name]
-        rows = read_manifest(self.run, stimuli).rows(classes, scrambled)
-        return read_images(self.run, stimuli, rows[..., 0])
+        """(classes, levels, *image_shape): the first identity of each class."""
+        shown = self.shown[set_name]
+        rows = shown.manifest(self.run).rows(classes, scrambled)
+        return read_images(self.run, shown.stimuli, rows[..., 0])
 
     def estimate(self, measure: str, class_name: str | None, values: Floats) -> Estimate:
         """The estimate across networks, which also goes into the `summary` table."""
@@ -95,4 +100,4 @@ def values_of(rows: pd.DataFrame, column: str, **where: object) -> Floats:
 class Analysis:
     run: Callable[[Network], None] | None
     """None where all the work is in steps of its own."""
-    report: Callable[[LayerResults], Section | None]
+    report: Callable[[LayerResults], Sequence[Section]]

@@ -8,7 +8,7 @@ import numpy as np
 from invarlab_analysis.stats.clustering import Embedding, embed
 from invarlab_analysis.stats.gram import centred_gram
 from invarlab_analysis.step_run import Outcome, StepRun
-from invarlab_analysis.studies.stimuli import read_images, read_manifest
+from invarlab_analysis.studies.stimuli import read_images
 from invarlab_analysis.studies.tasks import PixelClusteringTask
 from invarlab_core.hashing import item_seed
 
@@ -25,13 +25,15 @@ def embedding_rows(
 
 def cluster_pixels(run: StepRun) -> Outcome:
     task, outcome = PixelClusteringTask.of(run), Outcome()
-    design, manifest = task.stimuli.design, read_manifest(run, task.stimuli)
-    rows = manifest.rows(design.classes)[:, 0]
-    pixels = read_images(run, task.stimuli, rows).reshape(rows.size, -1)
+    shown, manifest = task.shown, task.shown.manifest(run)
+    rows = manifest.rows(shown.views.classes)[:, 0]
+    pixels = read_images(run, shown.stimuli, rows).reshape(rows.size, -1)
     gram = centred_gram(np.array_split(pixels, 32, axis=1))
-    rng = np.random.default_rng(item_seed(design.seed, "pixel_clustering"))
+    rng = np.random.default_rng(item_seed(shown.seed, "pixel_clustering"))
     embedding = embed(gram, len(rows), task.settings.perplexity, rng)
     ids = np.array(manifest.ids)[rows]
-    for table, name, columns in embedding_rows("pixels", embedding, design.classes, ids.tolist()):
-        outcome.tables.add_without_network(table, name, columns, design.seed)
+    for table, name, columns in embedding_rows(
+        "pixels", embedding, shown.views.classes, ids.tolist()
+    ):
+        outcome.tables.add_without_network(table, name, columns, shown.seed)
     return outcome

@@ -11,7 +11,7 @@ from scipy.ndimage import gaussian_filter
 from invarlab_analysis.stats.arrays import Floats
 from invarlab_analysis.stats.feature_mix import correlations, mixes
 from invarlab_analysis.step_run import Outcome, StepRun
-from invarlab_analysis.studies.stimuli import read_images, read_manifest
+from invarlab_analysis.studies.stimuli import read_images
 from invarlab_analysis.studies.tasks import FeatureComparisonTask, FeatureImageTask
 from invarlab_core.hashing import content_key
 from invarlab_proto.features.v1 import features_pb2
@@ -98,12 +98,12 @@ def compare_feature_images(run: StepRun) -> Outcome:
     task, outcome = FeatureComparisonTask.of(run), Outcome()
     first = task.images[0]
     images = np.stack([read_feature_image(run, each.artifact, each.size) for each in task.images])
-    (rows,) = read_manifest(run, task.stimuli).rows([first.target])
-    stimuli = read_images(run, task.stimuli, rows).reshape(*rows.shape, -1)
+    (rows,) = task.shown.manifest(run).rows([first.target])
+    stimuli = read_images(run, task.shown.stimuli, rows).reshape(*rows.shape, first.size**2, -1)
     for group, image in zip(task.images, images, strict=True):
-        r = np.stack([correlations(level.astype(float), image.ravel()) for level in stimuli])
+        r = np.stack([correlations(level.mean(axis=-1), image.ravel()) for level in stimuli])
         columns = {
-            "azimuth": sorted(task.stimuli.design.levels),
+            "level": task.shown.views.levels,
             "n_images": r.shape[1],
             "mean_r": r.mean(axis=1),
             "sem_r": r.std(axis=1, ddof=1) / np.sqrt(r.shape[1]),
@@ -126,8 +126,8 @@ def read_feature_image(run: StepRun, artifact: str | None, size: int) -> Floats:
 
 
 def _group(task: FeatureImageTask) -> dict[str, Any]:
-    kind = "invariant" if task.azimuth is None else "specific"
-    return {"type": kind, "preferred_azimuth": task.azimuth}
+    kind = "invariant" if task.level is None else "specific"
+    return {"type": kind, "preferred_level": task.level}
 
 
 def _record(outcome: Outcome, table: str, task: FeatureImageTask, columns: dict[str, Any]) -> None:

@@ -9,14 +9,20 @@ import numpy as np
 
 from invarlab_analysis.stats.arrays import Floats, Indices
 from invarlab_analysis.stats.connectivity import Convolution
+from invarlab_analysis.stats.plateaus import RESOLUTIONS
 from invarlab_analysis.stats.unit_types import UnitTypes
 from invarlab_analysis.step_run import StepRun
 from invarlab_analysis.studies.responses import ResponseMatrix
-from invarlab_analysis.studies.stimuli import Manifest, StimulusSet, read_manifest, render
+from invarlab_analysis.studies.shown import Manifest
+from invarlab_analysis.studies.stimuli import AnySet, render
 from invarlab_analysis.studies.streams import response_arrays
 from invarlab_analysis.studies.tasks import NetworkTask
 from invarlab_analysis.tables import Tables
+from invarlab_core.errors import InputError
 from invarlab_core.hashing import content_key, item_seed
+from invarlab_core.specs.image_sets import AsTheyAre
+from invarlab_core.specs.unit_axis import Level
+from invarlab_core.specs.unit_layers import is_published_model
 from invarlab_proto.features.v1 import features_pb2
 from invarlab_proto.models import calling_features
 
@@ -29,52 +35,67 @@ class Readout:
     units: Indices | None = None
 
 
+@dataclass(frozen=True)
+class Chosen:
+    """A class's selective units, and what the selectivity images say about each."""
+
+    unit: Indices
+    index: Floats
+    baseline: Floats
+    """The mean response to all classes."""
+    floor: Floats
+    """The lowest response, or 0 if none is negative."""
+
+
 class Network:
     def __init__(self, run: StepRun, task: NetworkTask) -> None:
         self.design, self.identity, self.layers = task.design, task.network, task.layers
-        self.stimulus_seed = task.stimuli["selectivity"].design.seed
+        self.stimulus_seed = task.shown["selectivity"].seed
+        self.who = {"model": self.identity.model, "seed": self.identity.provenance["seed"]}
         self.tables = Tables()
-        self.selective: dict[tuple[str, str], Indices] = {}
+        self.selective: dict[tuple[str, str], Chosen] = {}
         """By layer and class, once `selectivity` has run."""
-        self.selectivity_index: dict[tuple[str, str], Floats] = {}
         self.types: dict[tuple[str, str], UnitTypes] = {}
         """Of each layer's and target's selective units, once `unit_types` has run."""
         self._matrices: dict[str, ResponseMatrix] = {}
+        self._resolutions: dict[str, float] = {}
         self.keep_going = run.keep_going
-        self._run, self._stimuli = run, task.stimuli
+        self._run, self._shown = run, task.shown
         self._manifests: dict[str, Manifest] = {}
-        self._shown = dict.fromkeys(task.stimuli, 0)
+        self._done = dict.fromkeys(task.shown, 0.0)
 
     def manifest(self, set_name: str) -> Manifest:
         if set_name not in self._manifests:
-            self._manifests[set_name] = read_manifest(self._run, self._stimuli[set_name])
+            self._manifests[set_name] = self._shown[set_name].manifest(self._run)
         return self._manifests[set_name]
 
-    def record(self, table: str, layer: str, class_name: str, columns: Mapping[str, Any]) -> None:
-        who = {"model": self.identity.model, "seed": self.identity.seed}
-        where = {"layer": layer, "class": class_name}
-        self.tables.add(table, {**who, **where, **columns, "stimulus_seed": self.stimulus_seed})
+    def record(
+        self, table: str, layer: str, class_name: str | None, columns: Mapping[str, Any]
+    ) -> None:
+        where = {**self.who, "layer": layer, "class": class_name}
+        self.tables.add(table, {**where, **columns, "stimulus_seed": self.stimulus_seed})
 
     def rng(self, *name: str) -> np.random.Generator:
         who = self.identity
         return np.random.default_rng(item_seed(who.seed, who.model, str(self.stimulus_seed), *name))
 
     def typed_units(
-        self, layer: str, target: str, kind: str, azimuth: float | None = None
+        self, layer: str, target: str, kind: str, level: Level | None = None
     ) -> Indices:
-        """A target's invariant or specific units; with an azimuth, those that prefer it."""
-        types, azimuths = self.types[layer, target], sorted(self.design.spec.unit_types.azimuths)
-        chosen = (
-            types.type == kind if azimuth is None else types.preferred == azimuths.index(azimuth)
-        )
-        return np.asarray(self.selective[layer, target][chosen])
+        """A target's invariant or specific units; with a level, those that prefer it."""
+        types, levels = self.types[layer, target], self.design.levels.typed
+        chosen = types.type == kind if level is None else types.preferred == levels.index(level)
+        return np.asarray(self.selective[layer, target].unit[chosen])
+
+    def any_selective(self, layer: str) -> Indices:
+        return np.concatenate([self.selective[layer, name].unit for name in self.design.classes])
 
     def selective_responses(
-        self, set_name: str, layers: Sequence[str]
+        self, set_name: str, layers: Sequence[str], classes: Sequence[str] = ()
     ) -> dict[tuple[str, str], ResponseMatrix]:
-        """By layer and target, the responses of the selective units alone."""
-        groups = product(layers, self.design.targets)
-        return self.responses(set_name, {g: Readout(g[0], self.selective[g]) for g in groups})
+        """By layer and class, by default each target: the responses of the selective units."""
+        groups = product(layers, classes or self.design.targets)
+        return self.responses(set_name, {g: Readout(g[0], self.selective[g].unit) for g in groups})
 
     def layer_responses(self, set_name: str, layers: Sequence[str]) -> dict[str, ResponseMatrix]:
         return self.responses(set_name, {layer: Readout(layer) for layer in layers})
@@ -83,14 +104,14 @@ class Network:
         self, set_name: str, readouts: Mapping[Label, Readout]
     ) -> dict[Label, ResponseMatrix]:
         """Rows follow the set's manifest. One pass computes all that is not at hand."""
-        stimuli = self._stimuli[set_name]
+        stimuli = self._stimuli(set_name)
         matrices = {label: self._matrix(stimuli, readout) for label, readout in readouts.items()}
         wanted = {matrices[label].prefix: (readouts[label], matrices[label]) for label in readouts}
         # Whole early layers are gigabytes each, and would only push all else out of the cache.
         cached = {
             prefix: matrix.n_bytes
             for prefix, (readout, matrix) in wanted.items()
-            if readout.layer in self.design.spec.layers or readout.units is not None
+            if readout.layer in self.layers.studied or readout.units is not None
             if matrix.n_bytes <= self._run.settings.cache_bytes / 4
         }
         self._run.hold(cached)
@@ -100,7 +121,9 @@ class Network:
             for _, matrix in missing:
                 if matrix.prefix in cached:
                     matrix.keep()
-        self._advance(set_name, stimuli.design.n_images)
+        for readout, matrix in wanted.values():
+            matrix.resolution = self._resolution(readout.layer, matrix)
+        self._advance(set_name, 1)
         return matrices
 
     def convolution(self, layer: str) -> Convolution:
@@ -116,11 +139,38 @@ class Network:
         for matrix in self._matrices.values():
             matrix.close()
 
-    def _matrix(self, stimuli: StimulusSet, readout: Readout) -> ResponseMatrix:
+    def _stimuli(self, set_name: str) -> AnySet:
+        stimuli = self._shown[set_name].stimuli
+        if not isinstance(stimuli.design, AsTheyAre):
+            return stimuli
+        # Ready-made images are resized once, from their own size to this network's.
+        wanted = {name: self.identity.preprocessing[name] for name in ("size", "interpolation")}
+        return stimuli.model_copy(update={"design": stimuli.design.model_copy(update=wanted)})
+
+    def _resolution(self, layer: str, matrix: ResponseMatrix) -> float:
+        """From the first responses that are asked for: the whole layer's, for `selectivity`."""
+        (model,) = (
+            each for each in self.design.spec.models if each.shown_as == self.identity.model
+        )
+        if is_published_model(model) and not self.design.is_ready_made:
+            return 0  # Every pixel is noisy and no unit has a bias, so all ties are exact zeros.
+        if layer not in self._resolutions:
+            energy = sum(np.square(block, dtype=float).sum() for _, block in matrix.blocks())
+            if not np.isfinite(energy):
+                raise InputError(
+                    f"{self.identity.model} gives responses in {layer} that are not finite. Check "
+                    "its weights, or lower the gain of its initialisation.",
+                    "models",
+                )
+            size = np.sqrt(energy / (matrix.n_images * matrix.n_units))
+            self._resolutions[layer] = RESOLUTIONS[self.identity.runtime["precision"]] * size
+        return self._resolutions[layer]
+
+    def _matrix(self, stimuli: AnySet, readout: Readout) -> ResponseMatrix:
         units = None if readout.units is None else readout.units.tolist()
         key = content_key(stimuli.key, self.identity.computation, readout.layer, units)
-        n_units = self.layers[readout.layer].n_units if units is None else len(units)
-        prefix, n_images = f"cache/responses/{key}", stimuli.design.n_images
+        n_units = self.layers.known[readout.layer].n_units if units is None else len(units)
+        prefix, n_images = f"cache/responses/{key}", stimuli.n_images
         matrix = ResponseMatrix(self._run.store, prefix, n_images, n_units)
         return self._matrices.setdefault(key, matrix)
 
@@ -133,7 +183,7 @@ class Network:
             stream = features.Respond(self._request(set_name, readouts), **options)
             for at, first, values in response_arrays(stream, ids, len(wanted)):
                 matrices[at].spill(first, values)
-                self._advance(set_name, first + len(values))
+                self._advance(set_name, (first + len(values)) / len(ids))
 
     def _request(self, set_name: str, readouts: Sequence[Readout]) -> features_pb2.RespondRequest:
         messages = [
@@ -143,10 +193,10 @@ class Network:
             )
             for each in readouts
         ]
-        shards = self._stimuli[set_name].shard_keys
+        shards = self._stimuli(set_name).shard_keys
         return self.identity.asked_for(self._run.project, shards, messages)
 
-    def _advance(self, set_name: str, n_shown: int) -> None:
-        self._shown[set_name] = n_shown
-        total = sum(stimuli.design.n_images for stimuli in self._stimuli.values())
-        self._run.advance(sum(self._shown.values()) / total)
+    def _advance(self, set_name: str, share: float) -> None:
+        self._done[set_name] = share
+        sizes = [shown.views.n_images for shown in self._shown.values()]
+        self._run.advance(float(np.average(list(self._done.values()), weights=sizes)))

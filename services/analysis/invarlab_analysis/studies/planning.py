@@ -1,38 +1,39 @@
 """The first step of a stimulus set or unit study, which lays out the others."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from importlib.metadata import version
 from itertools import product
 
 from invarlab_analysis.step_run import Outcome, StepRun
 from invarlab_analysis.studies.identity import NetworkIdentity
-from invarlab_analysis.studies.stimuli import Collection, StimulusSet
-from invarlab_analysis.studies.task import step_of, stimulus_step
+from invarlab_analysis.studies.ready_made import fit_ready_made
+from invarlab_analysis.studies.shown import Shown
+from invarlab_analysis.studies.stimuli import AnySet, Collection
+from invarlab_analysis.studies.task import Task, step_of, stimulus_step
 from invarlab_analysis.studies.tasks import (
     FeatureComparisonTask,
     FeatureImageTask,
     NetworkTask,
     PixelClusteringTask,
+    PixelDecodingTask,
+    PixelDetectionTask,
     PixelTask,
+    Sets,
     SummaryTask,
 )
 from invarlab_core.jobs.graph import StepPlan
+from invarlab_core.specs.image_sets import AsTheyAre
+from invarlab_core.specs.models import ModelSpec
 from invarlab_core.specs.stimulus_sets import DESIGN, count_images
-from invarlab_core.specs.unit_design import (
-    Layers,
-    UnitDesign,
-    check_layers,
-    check_response_bytes,
-    fit_study,
-    layers_to_describe,
-)
+from invarlab_core.specs.unit_design import Layers, UnitDesign, fit_study
+from invarlab_core.specs.unit_layers import StudyLayers, check_response_bytes, choose_layers
 from invarlab_core.specs.unit_study import UnitStudySpec
+from invarlab_proto.models import layers_of, list_layers
 
 # Rough seconds per image, for the progress bar.
 PIXEL_COST, NETWORK_COST, PROBE_COST, EMBEDDING_COST = 4e-5, 1.4e-3, 2e-4, 3e-3
-
-Sets = dict[str, StimulusSet]
 
 
 def plan_stimulus_set(run: StepRun) -> Outcome:
@@ -42,70 +43,112 @@ def plan_stimulus_set(run: StepRun) -> Outcome:
 
 
 def plan_unit_study(run: StepRun) -> Outcome:
-    collection = Collection(run)
     spec = UnitStudySpec.model_validate(run.params["spec"])
-    design = fit_study(spec, collection.summary, run.settings)
-    networks, layers = _networks(run, design)
-    steps: list[StepPlan] = []
-    stimuli: list[StimulusSet] = []
-    for seed in spec.stimuli.seed:
-        sets = {name: collection.views(each) for name, each in design.stimulus_sets(seed).items()}
-        stimuli += sets.values()
-        which = f" (stimulus seed {seed})" if len(spec.stimuli.seed) > 1 else ""
-        for step in _steps(design, sets, networks, layers):
-            steps.append(replace(step, label=step.label + which))
+    design = contents = None
+    networks: list[NetworkIdentity] = []
+    layers: dict[str, StudyLayers] = {}
+    steps: dict[str, StepPlan] = {}
+    shown: list[Shown] = []
+    if spec.collection:
+        collection = Collection(run)
+        contents = collection.summary
+        design = (
+            fit_ready_made(run, spec, collection)
+            if spec.factor
+            else fit_study(spec, contents, run.settings)
+        )
+        for model in spec.models:
+            found = layers[model.shown_as] = choose_layers(
+                spec, model, partial(_select, run, model)
+            )
+            check_response_bytes(design, contents, found, run.settings)
+            names = list(found.known)
+            networks += [NetworkIdentity.describe(run, model, at, names)[0] for at in model.seeds]
+        for seed in spec.stimuli.seed:
+            sets = _sets(design, collection, seed)
+            shown += sets.values()
+            which = f" (stimulus seed {seed})" if len(spec.stimuli.seed) > 1 else ""
+            for step in _steps(design, sets, networks, layers):
+                steps.setdefault(step.key, replace(step, label=step.label + which))
+    recordings = run.params.get("recordings", [])
+    neurons: list[StepPlan] = []
     summary = SummaryTask(
+        spec=spec,
         design=design,
-        collection=collection.summary,
+        collection=contents,
         networks=networks,
         layers=layers,
-        stimuli=stimuli,
-        inputs=[step.key for step in steps],
+        shown=shown,
+        inputs=list(steps),
+        recordings=recordings,
+        neurons=neurons[0].key if neurons else None,
         invarlab_version=version("invarlab"),
     )
-    last = step_of("summary", "report", summary, 3, stimuli)
-    return Outcome(next_steps=[*steps, replace(last, inputs=summary.inputs)])
+    last = step_of("summary", "report", summary, 3, _stored(shown))
+    work = [*steps.values(), *neurons]
+    return Outcome(next_steps=[*work, replace(last, inputs=[step.key for step in work])])
 
 
-def _networks(run: StepRun, design: UnitDesign) -> tuple[list[NetworkIdentity], dict[str, Layers]]:
-    networks, layers = [], {}
-    for model in design.spec.models:
-        wanted = layers_to_describe(design.spec, model)
-        for seed in model.seeds:
-            network, found = NetworkIdentity.describe(run, model, seed, wanted)
-            networks.append(network)
-        layers[model.shown_as] = found
-        check_layers(design.spec, model, found)
-        check_response_bytes(design, found, run.settings)
-    return networks, layers
+def _select(run: StepRun, model: ModelSpec, selectors: list[str]) -> Layers:
+    return layers_of(list_layers(model, selectors, run.project, run.settings))
+
+
+def _sets(design: UnitDesign, collection: Collection, seed: int) -> Sets:
+    column, rendered, sets = design.spec.factor, design.stimulus_sets(seed), {}
+    for name, views in design.views().items():
+        if column:
+            as_they_are = AsTheyAre(size=design.spec.stimuli.size, fit=column.fit)
+            stimuli = collection.images(as_they_are, collection.summary.n_images)
+        else:
+            stimuli = collection.images(rendered[name], views.n_images)
+        sets[name] = Shown(views=views, stimuli=stimuli, axis=design.axis, column=column, seed=seed)
+    return sets
+
+
+def _stored(shown: Iterable[Shown]) -> list[AnySet]:
+    return list({each.stimuli.key: each.stimuli for each in shown}.values())
+
+
+def _pixel_steps(design: UnitDesign, sets: Sets) -> Iterator[StepPlan]:
+    """The baselines, which serve all networks."""
+
+    def step(kind: str, task: Task, cost: float, *shown: Shown) -> StepPlan:
+        n_images = sum(each.views.n_images for each in shown)
+        return step_of(kind, kind.replace("_", " "), task, cost * n_images, _stored(shown))
+
+    if shown := sets.get("tuning"):
+        task = PixelTask(shown=shown, targets=design.targets, settings=design.spec.effective_range)
+        yield step("pixel_control", task, PIXEL_COST, shown)
+    if "clustering" in design.analyses:
+        embedding = PixelClusteringTask(shown=sets["selectivity"], settings=design.spec.clustering)
+        yield step("pixel_clustering", embedding, EMBEDDING_COST, embedding.shown)
+    if "detection" in sets:
+        both = {name: sets[name] for name in ("detection", "distractors")}
+        detection = PixelDetectionTask(design=design, shown=both)
+        yield step("pixel_detection", detection, NETWORK_COST, *both.values())
+    if shown := sets.get("decoding"):
+        yield step("pixel_decoding", PixelDecodingTask(shown=shown), NETWORK_COST, shown)
 
 
 def _steps(
-    design: UnitDesign, sets: Sets, networks: list[NetworkIdentity], layers: dict[str, Layers]
+    design: UnitDesign, sets: Sets, networks: list[NetworkIdentity], layers: dict[str, StudyLayers]
 ) -> Iterator[StepPlan]:
     """All the work on the sets of one stimulus seed."""
-    spec, n_images = design.spec, sum(each.design.n_images for each in sets.values())
-    yield from map(stimulus_step, sets.values())
-    by_step = {}
+    spec, stored = design.spec, _stored(sets.values())
+    yield from map(stimulus_step, stored)
+    by_step, cost = {}, NETWORK_COST * sum(each.n_images for each in stored)
     for network in networks:
-        task = NetworkTask(
-            network=network, layers=layers[network.model], design=design, stimuli=sets
-        )
-        label = f"{network.model}, seed {network.seed}"
+        task = NetworkTask(network=network, layers=layers[network.model], design=design, shown=sets)
+        label = network.model + f", seed {network.seed}" * (network.weights == "random")
         by_step[task.key] = network
-        yield step_of("network", label, task, NETWORK_COST * n_images, list(sets.values()))
-    if tuning := sets.get("tuning"):
-        pixels = PixelTask(stimuli=tuning, targets=design.targets, settings=spec.effective_range)
-        cost = PIXEL_COST * tuning.design.n_images
-        yield step_of("pixel_control", "pixel control", pixels, cost, [tuning])
-    if "clustering" in design.analyses:
-        shown = sets["selectivity"]
-        embedding = PixelClusteringTask(stimuli=shown, settings=spec.clustering)
-        cost = EMBEDDING_COST * shown.design.n_images
-        yield step_of("pixel_clustering", "pixel clustering", embedding, cost, [shown])
+        yield step_of("network", label, task, cost, stored)
+    yield from _pixel_steps(design, sets)
     if "preferred_features" in design.analyses:
         settings = spec.preferred_features
-        for model, layer, target in product(spec.models, spec.layers, design.feature_targets):
+        studied = [
+            (model, name) for model in spec.models for name in layers[model.shown_as].studied
+        ]
+        for (model, layer), target in product(studied, design.feature_targets):
             keys = [key for key, each in by_step.items() if each.model == model.shown_as]
             keys = keys[: settings.networks]
             for pool in [[key] for key in keys] if settings.per_network else [keys]:
@@ -118,7 +161,7 @@ def _feature_steps(
     networks: dict[str, NetworkIdentity],
     layer: str,
     target: str,
-    stimuli: StimulusSet,
+    shown: Shown,
 ) -> Iterator[StepPlan]:
     settings = design.spec.preferred_features
     images = [
@@ -126,17 +169,17 @@ def _feature_steps(
             networks=networks,
             layer=layer,
             target=target,
-            azimuth=azimuth,
-            stimulus_seed=stimuli.design.seed,
+            level=level,
+            stimulus_seed=shown.seed,
             size=design.spec.stimuli.size,
             settings=settings,
         )
-        for azimuth in (None, *settings.azimuths)
+        for level in (None, *design.levels.featured)
     ]
     cost = PROBE_COST * 2 * settings.probes.grid**2 * settings.iterations * len(networks)
     for image in images:
         label = f"feature image of {target} units, {image.group}"
         yield step_of("feature_image", label, image, cost, after=list(networks))
-    comparison = FeatureComparisonTask(images=images, stimuli=stimuli)
+    comparison = FeatureComparisonTask(images=images, shown=shown)
     label, after = f"feature images of {target} units compared", [each.key for each in images]
-    yield step_of("feature_comparison", label, comparison, 0.5, [stimuli], after)
+    yield step_of("feature_comparison", label, comparison, 0.5, [shown.stimuli], after)

@@ -8,6 +8,7 @@ from typing import IO
 import numpy as np
 
 from invarlab_analysis.stats.arrays import Responses
+from invarlab_analysis.stats.plateaus import settled
 from invarlab_core.store import Store
 
 BLOCK_VALUES = 4_000_000
@@ -22,6 +23,8 @@ class ResponseMatrix:
     prefix: str
     n_images: int
     n_units: int
+    resolution: float = 0
+    """Differences below it are rounding, and must not break ties."""
     _scratch: IO[bytes] | None = None
 
     @property
@@ -38,6 +41,8 @@ class ResponseMatrix:
 
     def columns(self, wanted: slice) -> Responses:
         """The responses of consecutive units, whichever blocks they lie in."""
+        if wanted.start == wanted.stop:
+            return self._block(wanted)
         return np.hstack(
             [
                 self._block(units)[
@@ -74,7 +79,8 @@ class ResponseMatrix:
     def _block(self, units: slice) -> Responses:
         width, column_bytes = units.stop - units.start, _VALUE_BYTES * self.n_images
         data = self._read(column_bytes * units.start, column_bytes * width) if width else b""
-        return np.frombuffer(data, np.float32).reshape(self.n_images, width)
+        block = np.frombuffer(data, np.float32).reshape(self.n_images, width)
+        return settled(block, self.resolution) if self.resolution else block
 
     def _read(self, start: int, length: int) -> bytes | memoryview:
         if self._scratch:

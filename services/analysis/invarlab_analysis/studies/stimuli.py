@@ -1,9 +1,8 @@
 """Stimulus sets: the step that makes one, and how later steps find its images."""
 
 import json
-from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -53,9 +52,13 @@ class StoredSet(BaseModel, Generic[AnyDesign]):
 
     @property
     def n_bytes(self) -> int:
+        return self.n_images * math.prod(self.image_shape)
+
+    @property
+    def image_shape(self) -> tuple[int, ...]:
         if isinstance(self.design, StimulusDesign):
-            return self.n_images * self.design.recipe.size**2
-        return self.n_images * 3 * self.design.size**2
+            return self.design.recipe.image_shape
+        return self.design.size, self.design.size, 3
 
     @property
     def labels(self) -> dict[str, Any]:
@@ -78,7 +81,6 @@ class StoredSet(BaseModel, Generic[AnyDesign]):
         )
 
 
-StimulusSet = StoredSet[StimulusDesign]
 AnySet = StoredSet[Design]
 
 
@@ -88,40 +90,14 @@ class Collection:
     def __init__(self, run: StepRun) -> None:
         imported = run.result_of(run.params["import_step"])
         self.summary = CollectionSummary.model_validate(imported["summary"])
+        self.prefix = imported["prefix"]
         self._where = {
             "fingerprint": self.summary.fingerprint,
-            "collection_prefix": imported["prefix"],
+            "collection_prefix": self.prefix,
         }
-
-    def views(self, design: StimulusDesign) -> StimulusSet:
-        return StimulusSet(**self._where, design=design, n_images=design.n_images)
 
     def images(self, design: Design, n_images: int) -> AnySet:
         return AnySet(**self._where, design=design, n_images=n_images)
-
-
-@dataclass(frozen=True)
-class Manifest:
-    """A set's image ids. Responses are kept in this order, so places here are their rows."""
-
-    ids: list[str]
-    _places: dict[tuple[str, bool], dict[float, list[int]]]
-
-    def rows(self, classes: Sequence[str], scrambled: bool = False) -> Indices:
-        """(classes, levels, identities), with levels rising."""
-        by_class = (self._places[name, scrambled] for name in classes)
-        return np.array([[levels[at] for at in sorted(levels)] for levels in by_class])
-
-
-def read_manifest(run: StepRun, stimuli: StimulusSet) -> Manifest:
-    (table,) = run.tables_of([stimuli.key], "manifest")
-    columns = dict(zip(table.columns, zip(*table.rows, strict=True), strict=True))
-    levels = columns[stimuli.design.level_column]
-    places: dict[tuple[str, bool], dict[float, list[int]]] = defaultdict(dict)
-    images = zip(columns["class"], columns["scrambled"], levels, strict=True)
-    for place, (name, scrambled, level) in enumerate(images):
-        places[name, scrambled].setdefault(level, []).append(place)
-    return Manifest(list(columns["id"]), dict(places))
 
 
 def render(run: StepRun, stimuli: StoredSet[Any], advance: Callable[[float], None]) -> None:
@@ -133,11 +109,11 @@ def render(run: StepRun, stimuli: StoredSet[Any], advance: Callable[[float], Non
             advance(progress.done / progress.total)
 
 
-def read_images(run: StepRun, stimuli: StimulusSet, rows: Indices) -> NDArray[np.uint8]:
-    """The images at these rows of the manifest, as (*rows.shape, size, size)."""
+def read_images(run: StepRun, stimuli: AnySet, rows: Indices) -> NDArray[np.uint8]:
+    """The images at these rows of the manifest, as (*rows.shape, *image_shape)."""
     render(run, stimuli, lambda _: run.keep_going())
-    size, keys = stimuli.design.recipe.size, stimuli.shard_keys
-    images = np.empty((*rows.shape, size, size), np.uint8)
+    keys = stimuli.shard_keys
+    images = np.empty((*rows.shape, *stimuli.image_shape), np.uint8)
     shard_of, place = np.divmod(rows, SHARD_IMAGES)
     for shard in np.unique(shard_of):
         pixels = read_shard(run.store, keys[shard])["pixels"]

@@ -1,7 +1,8 @@
 """The last step of a unit study: summaries across networks, figures and the report."""
 
+from collections.abc import Callable
+from dataclasses import asdict
 from functools import cache
-from itertools import product
 
 import pandas as pd
 
@@ -16,62 +17,16 @@ from invarlab_analysis.step_run import Outcome, StepRun
 from invarlab_analysis.studies.analyses import ANALYSES
 from invarlab_analysis.studies.analysis import LayerResults, Summaries
 from invarlab_analysis.studies.tasks import SummaryTask
+from invarlab_core.db.schema import Json
+
+Load = Callable[[str], pd.DataFrame]
 
 
 def summarise(run: StepRun) -> Outcome:
     task, outcome = SummaryTask.of(run), Outcome()
-    design, spec = task.design, task.design.spec
-
-    @cache
-    def load(name: str) -> pd.DataFrame:
-        return frame_of(run.tables_of(task.inputs, name))
-
-    def keep(name: str, drawn: Picture, *where: object) -> None:
-        name = file_stem(name, *where)
-        outcome.artifacts[f"figures/{name}.svg"] = drawn.svg
-        outcome.artifacts[f"figures/{name}.png"] = drawn.png
-
-    summaries: Summaries = {"summary": {}, "tests": {}}
-    chapters: list[Chapter] = []
-    conditions = list(product(spec.models, spec.layers, spec.stimuli.seed))
-    for model, layer, seed in conditions:
-        run.advance(len(chapters) / len(conditions))
-        sets = {each.design.name: each for each in task.stimuli if each.design.seed == seed}
-        layers = task.layers[model.shown_as]
-        results = LayerResults(run, design, model, layers, layer, seed, sets, load, summaries)
-        sections = [each for name in design.analyses if (each := ANALYSES[name].report(results))]
-        claims = judge_claims(results) if is_replication(results, task.collection) else []
-        chapters.append(Chapter(model, layer, seed, sections, claims))
-        if claims:
-            outcome.tables.add_records("claims", claims, stimulus_seed=seed)
-        plots = [plot for section in sections for plot in section.plots]
-        for plot in plots:
-            keep(plot.name, plot.picture, model.shown_as, layer, seed)
-        for number in sorted({plot.figure for plot in plots if plot.figure}):
-            panels = [plot.drawing for plot in plots if plot.figure == number]
-            keep(f"figure{number}", picture(*panels), model.shown_as, layer, seed)
-    for name, rows_by_key in summaries.items():
-        outcome.tables.add_records(name, list(rows_by_key.values()))
-
-    seed, rows = spec.stimuli.seed[0], load("calibration")
-    calibration = Plot(
-        "calibration",
-        calibration_figure(rows[(rows["set"] == "selectivity") & (rows["stimulus_seed"] == seed)]),
-        "The selectivity set by class. Luminance and contrast are equal by construction; "
-        "an object's place and area follow from its shape, and are not.",
-    )
-    keep(calibration.name, calibration.picture, seed)
-    sheets = [
-        StimulusView(stimuli.design, run.artifact(stimuli.contact_sheet) or b"")
-        for stimuli in task.stimuli
-        if stimuli.design.seed == seed
-    ]
-    resolved = spec.model_dump(mode="json") | {
-        "classes": design.classes,
-        "targets": design.targets,
-        "analyses": design.analyses,
-    }
-    runtimes = {network.model: network.runtime for network in task.networks}
+    load = cache(lambda name: frame_of(run.tables_of(task.inputs, name)))
+    chapters, calibration = _chapters(run, task, load, outcome), _calibration(task, load, outcome)
+    neurons: list[Json] = []
     summary = {
         "findings": [
             {
@@ -81,14 +36,112 @@ def summarise(run: StepRun) -> Outcome:
                 "text": " ".join(section.finding for section in chapter.sections),
             }
             for chapter in chapters
-        ],
-        "resolved_spec": resolved,
-        "collection": task.collection.model_dump(mode="json"),
-        "runtimes": runtimes,
+        ]
+        + [{"title": section["title"], "text": section["finding"]} for section in neurons],
+        "resolved_spec": _resolved(task),
+        "factor": task.design and asdict(task.design.axis),
+        "layers": {model: layers.studied for model, layers in task.layers.items()},
+        "collection": task.collection and task.collection.model_dump(mode="json"),
+        "recordings": [run.result_of(key)["summary"] for key in task.recordings],
+        "runtimes": {network.model: network.runtime for network in task.networks},
         "invarlab_version": task.invarlab_version,
     }
     outcome.artifacts["report.html"] = render(
-        "unit", summary, chapters=chapters, stimuli=sheets, calibration=calibration
+        "unit",
+        summary,
+        design=task.design,
+        chapters=chapters,
+        neurons=neurons,
+        stimuli=_sheets(run, task),
+        calibration=calibration,
     )
     outcome.result["summary"] = summary
     return outcome
+
+
+def keep(outcome: Outcome, name: str, drawn: Picture, *where: object) -> None:
+    name = file_stem(name, *where)
+    outcome.artifacts[f"figures/{name}.svg"] = drawn.svg
+    outcome.artifacts[f"figures/{name}.png"] = drawn.png
+
+
+def _chapters(run: StepRun, task: SummaryTask, load: Load, outcome: Outcome) -> list[Chapter]:
+    if not ((design := task.design) and task.collection):
+        return []
+    summaries: Summaries = {"summary": {}, "tests": {}}
+    chapters: list[Chapter] = []
+    conditions = [
+        (model, layer, seed)
+        for model in task.spec.models
+        for layer in task.layers[model.shown_as].studied
+        for seed in task.spec.stimuli.seed
+    ]
+    for model, layer, seed in conditions:
+        run.advance(len(chapters) / len(conditions))
+        sets = {each.views.name: each for each in task.shown if each.seed == seed}
+        layers = task.layers[model.shown_as]
+        results = LayerResults(run, design, model, layers, layer, seed, sets, load, summaries)
+        sections = [each for name in design.analyses for each in ANALYSES[name].report(results)]
+        claims = judge_claims(results) if is_replication(results, task.collection) else []
+        chapters.append(Chapter(model, layer, seed, sections, claims))
+        if claims:
+            outcome.tables.add_records("claims", claims, stimulus_seed=seed)
+        plots = [plot for section in sections for plot in section.plots]
+        for plot in plots:
+            keep(outcome, plot.name, plot.picture, model.shown_as, layer, seed)
+        for number in sorted({plot.figure for plot in plots if plot.figure}):
+            panels = [plot.drawing for plot in plots if plot.figure == number]
+            keep(outcome, f"figure{number}", picture(*panels), model.shown_as, layer, seed)
+    for name, rows_by_key in summaries.items():
+        outcome.tables.add_records(name, list(rows_by_key.values()))
+    return chapters
+
+
+def _calibration(task: SummaryTask, load: Load, outcome: Outcome) -> Plot | None:
+    if not task.design or task.design.is_ready_made:
+        return None
+    seed, rows = task.spec.stimuli.seed[0], load("calibration")
+    matched = (
+        "Luminance and contrast are equal by construction; an object's place and area follow from "
+        "its shape, and are not."
+    )
+    plot = Plot(
+        "calibration",
+        calibration_figure(rows[(rows["set"] == "selectivity") & (rows["stimulus_seed"] == seed)]),
+        "The selectivity set by class. "
+        + (matched if task.spec.stimuli.match_histograms else "Histograms are not matched."),
+    )
+    keep(outcome, plot.name, plot.picture, seed)
+    return plot
+
+
+def _sheets(run: StepRun, task: SummaryTask) -> list[StimulusView]:
+    sheets = {}
+    for shown in task.shown:
+        if shown.seed == task.spec.stimuli.seed[0]:
+            views, stimuli = shown.views, shown.stimuli
+            last = views.first_identity + views.n_identities - 1
+            which = f" of identities {views.first_identity} to {last}, stimulus seed {shown.seed}"
+            sheets[stimuli.key] = StimulusView(
+                stimuli.name or "ready-made",
+                f"{stimuli.n_images:,} images{which if stimuli.name else ''}",
+                run.artifact(stimuli.contact_sheet) or b"",
+            )
+    return list(sheets.values())
+
+
+def _resolved(task: SummaryTask) -> Json:
+    """The spec, with what the collection and the factor have settled."""
+    spec = task.spec.model_dump(mode="json")
+    if not (design := task.design):
+        return spec
+    levels = design.levels
+    spec |= {"classes": design.classes, "targets": design.targets, "analyses": design.analyses}
+    if not design.is_ready_made:
+        spec["transform"] = spec["transform"] or design.axis.factor
+    spec["selectivity"] |= {"within": levels.within, "held_out_identities": design.n_held_out}
+    spec["unit_types"]["levels"], spec["decoding"]["levels"] = levels.typed, levels.decoded
+    spec["preferred_features"]["levels"] = levels.featured
+    if design.axis.is_ordered:
+        spec["detection"] |= {"ranges": levels.ranges, "varied_range": levels.varied_range}
+    return spec

@@ -3,55 +3,80 @@
 from urllib.parse import quote_plus
 
 from invarlab_analysis.studies.identity import NetworkIdentity
-from invarlab_analysis.studies.stimuli import StimulusSet
+from invarlab_analysis.studies.shown import Shown
 from invarlab_analysis.studies.task import Task
 from invarlab_core import versions
 from invarlab_core.hashing import content_key
+from invarlab_core.levels import level_text
 from invarlab_core.specs.collection import CollectionSummary
-from invarlab_core.specs.unit_design import Layers, UnitDesign
-from invarlab_core.specs.unit_study import Clustering, EffectiveRange, PreferredFeatures
+from invarlab_core.specs.unit_axis import Level
+from invarlab_core.specs.unit_design import UnitDesign
+from invarlab_core.specs.unit_layers import StudyLayers
+from invarlab_core.specs.unit_settings import Clustering, EffectiveRange, PreferredFeatures
+from invarlab_core.specs.unit_study import UnitStudySpec
+
+Sets = dict[str, Shown]
 
 
 class NetworkTask(Task):
     network: NetworkIdentity
-    layers: Layers
+    layers: StudyLayers
     design: UnitDesign
-    stimuli: dict[str, StimulusSet]
+    shown: Sets
 
     @property
     def key(self) -> str:
         # Other networks and stimulus seeds stay out, so that adding one leaves this step as it is.
-        own = {"layers", *self.design.analyses} - {"preferred_features"}
+        own = {*self.design.analyses} - {"preferred_features"}
         return content_key(
             "network",
             versions.ANALYSIS,
-            self.network.model_dump(),
-            self.design.spec.model_dump(mode="json", include=own),
+            self.model_dump(mode="json", include={"network", "layers"}),
+            self.design.spec.model_dump(mode="json", include=set(own)),
             self.design.targets,
-            [stimuli.key for stimuli in self.stimuli.values()],
+            [shown.key for shown in self.shown.values()],
         )
 
 
+class PixelDetectionTask(Task):
+    design: UnitDesign
+    shown: Sets
+
+    @property
+    def key(self) -> str:
+        inputs = [shown.key for shown in self.shown.values()]
+        settings = self.design.spec.detection.model_dump()
+        return content_key("pixel_detection", versions.ANALYSIS, inputs, settings)
+
+
+class PixelDecodingTask(Task):
+    shown: Shown
+
+    @property
+    def key(self) -> str:
+        return content_key("pixel_decoding", versions.ANALYSIS, self.shown.key)
+
+
 class PixelTask(Task):
-    stimuli: StimulusSet
+    shown: Shown
     targets: list[str]
     settings: EffectiveRange
 
     @property
     def key(self) -> str:
         return content_key(
-            "pixel_control", versions.ANALYSIS, self.stimuli.key, self.targets, self.settings.alpha
+            "pixel_control", versions.ANALYSIS, self.shown.key, self.targets, self.settings.alpha
         )
 
 
 class PixelClusteringTask(Task):
-    stimuli: StimulusSet
+    shown: Shown
     settings: Clustering
 
     @property
     def key(self) -> str:
         settings = self.settings.model_dump()
-        return content_key("pixel_clustering", versions.ANALYSIS, self.stimuli.key, settings)
+        return content_key("pixel_clustering", versions.ANALYSIS, self.shown.key, settings)
 
 
 class FeatureImageTask(Task):
@@ -61,7 +86,7 @@ class FeatureImageTask(Task):
     """By the key of the step that classified the network's units."""
     layer: str
     target: str
-    azimuth: float | None
+    level: Level | None
     """Of the specific group; None for the invariant one."""
     stimulus_seed: int
     size: int
@@ -77,7 +102,7 @@ class FeatureImageTask(Task):
 
     @property
     def group(self) -> str:
-        return "invariant" if self.azimuth is None else f"specific {self.azimuth:g}"
+        return "invariant" if self.level is None else f"specific {level_text(self.level)}"
 
     @property
     def artifact(self) -> str:
@@ -88,7 +113,7 @@ class FeatureImageTask(Task):
 
     @property
     def key(self) -> str:
-        later = {"settings": {"azimuths", "mix_steps", "blur", "networks", "targets"}}
+        later = {"settings": {"levels", "mix_steps", "blur", "networks", "targets"}}
         described = self.model_dump(mode="json", exclude=later)
         return content_key("feature_image", versions.ANALYSIS, described, list(self.networks))
 
@@ -96,25 +121,30 @@ class FeatureImageTask(Task):
 class FeatureComparisonTask(Task):
     images: list[FeatureImageTask]
     """The invariant group, then the three specific ones."""
-    stimuli: StimulusSet
+    shown: Shown
 
     @property
     def key(self) -> str:
         settings = self.images[0].settings
-        inputs = [self.stimuli.key, *(each.key for each in self.images)]
+        inputs = [self.shown.key, *(each.key for each in self.images)]
         return content_key("feature_comparison", inputs, settings.mix_steps, settings.blur)
 
 
 class SummaryTask(Task):
-    design: UnitDesign
-    collection: CollectionSummary
+    spec: UnitStudySpec
+    design: UnitDesign | None
+    """None in a study of recordings alone, as is `collection`."""
+    collection: CollectionSummary | None
     networks: list[NetworkIdentity]
-    layers: dict[str, Layers]
-    stimuli: list[StimulusSet]
+    layers: dict[str, StudyLayers]
+    shown: list[Shown]
     inputs: list[str]
+    """The steps about stimuli and networks."""
+    recordings: list[str]
+    neurons: str | None
     invarlab_version: str
 
     @property
     def key(self) -> str:
-        described = self.model_dump(mode="json", exclude={"stimuli"})
+        described = self.model_dump(mode="json", exclude={"shown"})
         return content_key("summary", versions.REPORT, described)

@@ -6,6 +6,7 @@ from invarlab_analysis.step_run import Outcome, StepRun
 from invarlab_analysis.studies.analyses import (
     clustering,
     connectivity,
+    decoding,
     detection,
     effective_range,
     hierarchy,
@@ -27,13 +28,14 @@ ANALYSES: dict[AnalysisName, Analysis] = {
     "connectivity": connectivity.ANALYSIS,
     "hierarchy": hierarchy.ANALYSIS,
     "detection": detection.ANALYSIS,
+    "decoding": decoding.ANALYSIS,
 }
 
 
 def run_network(run: StepRun) -> Outcome:
     """The step that runs every analysis on one network."""
     network = Network(run, NetworkTask.of(run))
-    identity = network.identity.provenance | {"seed": network.identity.seed}
+    identity = network.identity.provenance
     network.tables.add("networks", identity | {"stimulus_seed": network.stimulus_seed})
     with closing(network):
         for name in network.design.analyses:

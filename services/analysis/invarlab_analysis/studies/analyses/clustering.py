@@ -16,7 +16,7 @@ def run(network: Network) -> None:
     design, manifest = network.design, network.manifest("selectivity")
     rows = manifest.rows(design.classes)[:, 0]
     ids = np.array(manifest.ids)[rows].tolist()
-    for layer, matrix in network.layer_responses("selectivity", design.spec.layers).items():
+    for layer, matrix in network.layer_responses("selectivity", network.layers.studied).items():
         gram = centred_gram(block[rows.ravel()] for _, block in matrix.blocks())
         rng = network.rng("clustering", layer)
         embedding = embed(gram, len(rows), design.spec.clustering.perplexity, rng)
@@ -24,7 +24,7 @@ def run(network: Network) -> None:
             network.record(table, layer, name, columns)
 
 
-def report(results: LayerResults) -> Section:
+def report(results: LayerResults) -> list[Section]:
     design, rows = results.design, results.table("silhouettes")
     pixels = rows[rows["source"] == "pixels"].set_index("class")["silhouette"]
     points = rows[rows["source"] == "responses"].merge(
@@ -54,7 +54,7 @@ def report(results: LayerResults) -> Section:
     results.estimate("silhouette_count_r", None, np.array([pooled.effect]))
     first_seed = results.model.seeds[0]
     embedding = results.table("embedding")
-    return Section(
+    section = Section(
         title="Clustering",
         finding=(
             f"The classes' mean silhouette is {mean_and_sd(overall, 2)} in the responses and "
@@ -62,7 +62,7 @@ def report(results: LayerResults) -> Section:
             f"units is {number(pooled.effect, 2)}."
         ),
         method=(
-            f"t-SNE (perplexity {design.spec.clustering.perplexity:g}) of the intact selectivity "
+            f"t-SNE (perplexity {design.spec.clustering.perplexity:g}) of the selectivity "
             "images, and silhouettes in the embedding. The correlation takes each class in each "
             f"network as a point (n = {pooled.n}, p {p_value(pooled.p)}). Those points share "
             f"their images; over class means, r = {number(of_means.effect, 2)} "
@@ -76,7 +76,7 @@ def report(results: LayerResults) -> Section:
                     points,
                     design.classes,
                 ),
-                f"Embeddings of the pixels and of network {first_seed}, and each class's "
+                "Embeddings of the pixels and of the first network, and each class's "
                 "silhouette against its selective units in every network.",
                 figure=1,
             )
@@ -89,6 +89,7 @@ def report(results: LayerResults) -> Section:
             ],
         ),
     )
+    return [section]
 
 
 ANALYSIS = Analysis(run, report)

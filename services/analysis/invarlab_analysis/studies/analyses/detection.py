@@ -1,17 +1,19 @@
-"""`detection`: whether a group of units suffices to detect its target at unseen viewpoints."""
+"""`detection`: whether a group of units suffices to detect its target at unseen levels."""
 
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
-from invarlab_analysis.figures.detection import GROUPS, detection_figure
+from invarlab_analysis.figures.detection import PIXELS, detection_figure, group_labels
 from invarlab_analysis.report.sections import Grid, Plot, Section, listed, mean_and_sd, number
-from invarlab_analysis.stats.across_networks import rank_sum_test, sign_test
-from invarlab_analysis.stats.arrays import Floats, Indices, Responses
+from invarlab_analysis.stats.across_networks import Estimate, rank_sum_test, sign_test
+from invarlab_analysis.stats.arrays import Indices, Responses
 from invarlab_analysis.stats.blocks import joined
-from invarlab_analysis.stats.detection import accuracies, activity, draw_split
+from invarlab_analysis.stats.detection import activity
 from invarlab_analysis.stats.gram import centred_gram
 from invarlab_analysis.studies.analysis import Analysis, LayerResults, values_of
+from invarlab_analysis.studies.detecting import draw_splits, image_rows, score_columns
 from invarlab_analysis.studies.network import Network
 
 CHANCE = 0.5
@@ -20,17 +22,17 @@ CHANCE = 0.5
 def run(network: Network) -> None:
     design = network.design
     for set_name in ("detection", "distractors"):
-        network.layer_responses(set_name, design.spec.layers)
+        network.layer_responses(set_name, network.layers.studied)
     rows = network.manifest("selectivity").rows(design.classes)[:, 0]
-    for layer, matrix in network.layer_responses("selectivity", design.spec.layers).items():
+    for layer, matrix in network.layer_responses("selectivity", network.layers.studied).items():
         settings = design.spec.detection
         found = joined(activity(block, rows, settings.flat_p) for _, block in matrix.blocks())
         responsive = np.flatnonzero(~found.flat & (found.share >= settings.responsive_share))
-        selective = np.concatenate([network.selective[layer, name] for name in design.classes])
+        selective, centre = network.any_selective(layer), design.axis.reference
         for target in design.targets:
             pools = {
                 "invariant": network.typed_units(layer, target, "invariant"),
-                "specific_center": network.typed_units(layer, target, "specific", 0),
+                "specific_center": network.typed_units(layer, target, "specific", centre),
                 "specific_all": network.typed_units(layer, target, "specific"),
                 "non_selective": np.flatnonzero(found.flat),
                 "responsive_unselective": np.setdiff1d(responsive, selective),
@@ -38,22 +40,11 @@ def run(network: Network) -> None:
             _detect(network, layer, target, pools)
 
 
-def image_rows(network: Network, target: str) -> tuple[Indices, Indices]:
-    """(ranges, n) each: the target's rows in the detection set, and others' in the distractors."""
-    design, distractors = network.design, network.manifest("distractors")
-    settings = design.spec.detection
-    others = distractors.rows([name for name in design.classes if name != target])
-    # Identity by identity, so that cutting the list short leaves the classes balanced.
-    others = others.transpose(1, 2, 0).reshape(len(settings.ranges), -1)
-    if settings.scrambled:
-        twins = distractors.rows([target], scrambled=True)[0, :, : settings.scrambled]
-        others = np.hstack([twins, others])
-    return network.manifest("detection").rows([target])[0], others[:, : settings.identities]
-
-
 def _blocks(network: Network, layer: str, target: str) -> Iterator[tuple[slice, Responses]]:
     """Responses to the task's images, by range: the target's, then the others."""
-    ours, theirs = image_rows(network, target)
+    ours, theirs = image_rows(
+        network.design, network.manifest("detection"), network.manifest("distractors"), target
+    )
     shown, others = (
         network.layer_responses(name, [layer])[layer] for name in ("detection", "distractors")
     )
@@ -65,14 +56,10 @@ def _blocks(network: Network, layer: str, target: str) -> Iterator[tuple[slice, 
 
 
 def _detect(network: Network, layer: str, target: str, pools: dict[str, Indices]) -> None:
-    settings = network.design.spec.detection
-    ranges, n = sorted(settings.ranges), settings.identities
+    design = network.design
     size = min(len(pools["invariant"]), len(pools["specific_center"]))
     # All groups meet the same splits, so that they differ in their units alone.
-    rng = network.rng("detection_splits", target)
-    splits = [
-        draw_split(n, settings.train, settings.scrambled, rng) for _ in range(settings.repeats)
-    ]
+    splits = draw_splits(design, network.rng("detection_splits", target))
     draws = {}
     for name, pool in pools.items():
         if 0 < size <= len(pool):
@@ -88,105 +75,115 @@ def _detect(network: Network, layer: str, target: str, pools: dict[str, Indices]
             )
             yield block
 
-    gram_of_all, labels = centred_gram(keeping_drawn_units()), np.arange(2 * n) < n
+    gram_of_all = centred_gram(keeping_drawn_units())
     responses = np.hstack(kept)
-    for name in GROUPS:
+    for name in (name for name in group_labels(design.axis) if name != PIXELS):
         network.keep_going()
-        grams: Iterator[Floats] = (
+        grams = (
             (gram_of_all for _ in splits)
             if name == "all"
             else (centred_gram([responses[:, drawn.searchsorted(u)]]) for u in draws.get(name, ()))
         )
-        varied = ranges.index(settings.varied_range)
-        scores = [
-            [accuracies(gram, labels, split, level, settings.c) for level in (varied, 0)]
-            for gram, split in zip(grams, splits, strict=False)
-        ]
-        first, second = np.mean(scores, axis=0) if scores else np.full((2, len(ranges)), np.nan)
+        lack = "too few units" if size else "no invariant or no central units"
         columns = {
+            "class": target,
             "units": name,
-            "train_range": [settings.varied_range] + [0.0] * len(ranges),
-            "test_range": [settings.varied_range, *ranges],
-            "accuracy": np.array([first[varied], *second]),
-            "n_units": network.layers[layer].n_units if name == "all" else size,
-            "note": None
-            if scores
-            else "too few units"
-            if size
-            else "no invariant or no central units",
+            **score_columns(design, grams, splits),
+            "n_units": network.layers.known[layer].n_units if name == "all" else size,
+            "note": None if name in (*draws, "all") else lack,
         }
-        who = {"model": network.identity.model, "seed": network.identity.seed, "class": target}
         where = {"layer": layer, "stimulus_seed": network.stimulus_seed}
-        network.tables.add("detection", who | columns | where)
+        network.tables.add("detection", network.who | columns | where)
 
 
-def report(results: LayerResults) -> Section:
-    targets, settings = results.design.targets, results.design.spec.detection
-    rows, varied, widest = results.table("detection"), settings.varied_range, max(settings.ranges)
+def report(results: LayerResults) -> list[Section]:
+    design, rows = results.design, results.table("detection")
+    axis, settings, groups = design.axis, design.spec.detection, group_labels(design.axis)
+    varied, widest = design.levels.varied_range, design.levels.ranges[-1]
     conditions = list(dict.fromkeys([(varied, varied), (0, varied), (0, widest)]))
     grid, findings = [], []
-    for target in targets:
-        own = rows[rows["class"] == target]
-        scores = {
-            (name, train, test): values_of(
-                own, "accuracy", units=name, train_range=train, test_range=test
-            )
-            for name in GROUPS
-            for train, test in conditions
-        }
-        found = {
-            key: results.estimate("accuracy_{}_{:g}_{:g}".format(*key), target, values)
-            for key, values in scores.items()
-        }
-        for name, label in GROUPS.items():
-            grid.append(
-                [f"{target}, {label}", *(mean_and_sd(found[name, *each], 3) for each in conditions)]
-            )
-            both = rank_sum_test(scores[name, varied, varied], scores[name, 0, varied])
-            results.test(f"accuracy_{name}_varied_vs_front_training", target, both)
-            results.test(
-                f"accuracy_{name}_vs_chance", target, sign_test(scores[name, 0, varied], CHANCE)
-            )
-        for test in dict.fromkeys([varied, widest]):
-            for first, second in _COMPARED:
-                difference = rank_sum_test(scores[first, 0, test], scores[second, 0, test])
-                results.test(f"accuracy_{first}_vs_{second}_{test:g}", target, difference)
-        invariant, specific = (
-            found[name, 0, varied].mean for name in ("invariant", "specific_center")
-        )
-        if not np.isnan(invariant):
-            findings.append(f"{number(invariant, 2)} against {number(specific, 2)} for {target}")
-    return Section(
+    for target in design.targets:
+        found = _summarise(results, rows[rows["class"] == target], target, conditions)
+        for name, label in groups.items():
+            cells = (mean_and_sd(found[name, *each], 3) for each in conditions)
+            grid.append([f"{target}, {label}", *cells])
+        scores = [
+            f"{number(mean, 2)} from {words}"
+            for name, words in _STATED.items()
+            if not np.isnan(mean := found[name, 0, varied].mean)
+        ]
+        findings.append(f"for {target} {listed(scores)}")
+
+    def span(width: float) -> str:
+        if not width:
+            return axis.text(axis.reference)
+        return f"a range of {axis.span(width)}" if axis.is_ordered else "all levels"
+
+    section = Section(
         title="Detection",
         finding=(
-            f"Trained on front views and tested within ±{varied / 2:g}°, invariant units against "
-            f"front-specific ones reach an accuracy of {listed(findings)}."
-            if findings
-            else "No target has both invariant and front-specific units to detect it with."
+            f"Trained at {axis.named(axis.reference)} and tested over {span(varied)}, accuracy is "
+            f"{'; '.join(findings)}."
         ),
         method=(
             f"A linear SVM (C = {settings.c:g}) on raw responses, with {settings.train} target and "
             f"{settings.train} other images to train and {settings.identities - settings.train} of "
             f"each to test, over {settings.repeats} splits. No identity is on both sides, or "
-            "helped to choose the units. Every group but all units is sampled down to the smaller "
-            "of the first two. Non-selective units are nearly all silent, so responsive but "
-            "unselective ones are the fairer control. All networks see one draw of azimuths per "
+            "helped to choose the units. Every group but all units and raw pixels is sampled down "
+            "to the smaller of the first two. Non-selective units tend to be silent, so responsive "
+            "but unselective ones are the fairer control. All networks see one draw of levels per "
             "range, so the luck of that draw is in the curves but not in their bands."
         ),
         plots=[
             Plot(
                 "detection",
-                detection_figure(rows, targets, varied),
-                f"Upper: accuracy over a range of {varied:g}°, after training on that range or on "
-                "front views; dots are networks. Lower: after training on front views, by test "
-                "range; bands are ± 1 s.d. The dashed line is chance.",
+                detection_figure(rows, design.targets, varied, axis),
+                f"Upper: accuracy over {span(varied)}, after training there or at {span(0)}; dots "
+                f"are networks. Lower: after training at {span(0)}, by test range; bands are "
+                "± 1 s.d. The dashed line is chance.",
                 figure=5,
             )
         ],
-        grid=Grid(["Units", *(f"Train {a:g}°, test {b:g}°" for a, b in conditions)], grid),
+        grid=Grid(["Units", *(f"Train: {span(a)}; test: {span(b)}" for a, b in conditions)], grid),
     )
+    return [section]
 
 
+def _summarise(
+    results: LayerResults, rows: pd.DataFrame, target: str, conditions: list[tuple[float, float]]
+) -> dict[tuple[str, float, float], Estimate]:
+    """Record a target's estimates and tests. The first condition is the varied range's own."""
+    groups, varied = group_labels(results.design.axis), conditions[0][0]
+    scores = {
+        (name, train, test): values_of(
+            rows, "accuracy", units=name, train_range=train, test_range=test
+        )
+        for name in groups
+        for train, test in conditions
+    }
+    (of_pixels,) = scores[PIXELS, 0, varied]
+    for name in (name for name in groups if name != PIXELS):
+        fixed = scores[name, 0, varied]
+        both = rank_sum_test(scores[name, varied, varied], fixed)
+        results.test(f"accuracy_{name}_varied_vs_fixed_training", target, both)
+        results.test(f"accuracy_{name}_vs_chance", target, sign_test(fixed, CHANCE))
+        results.test(f"accuracy_{name}_vs_pixels", target, sign_test(fixed, of_pixels))
+    for test in dict.fromkeys(test for _, test in conditions):
+        for first, second in _COMPARED:
+            difference = rank_sum_test(scores[first, 0, test], scores[second, 0, test])
+            results.test(f"accuracy_{first}_vs_{second}_{test:g}", target, difference)
+    return {
+        key: results.estimate("accuracy_{}_{:g}_{:g}".format(*key), target, values)
+        for key, values in scores.items()
+    }
+
+
+_STATED = {
+    "invariant": "invariant units",
+    "specific_center": "units specific to that level",
+    "all": "all units",
+    PIXELS: "raw pixels",
+}
 _COMPARED = [
     ("invariant", "specific_center"),
     ("invariant", "all"),

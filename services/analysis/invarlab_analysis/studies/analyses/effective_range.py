@@ -1,6 +1,7 @@
-"""`effective_range`: how far an object can turn before its units stop preferring it."""
+"""`effective_range`: how far an object can change before its units stop preferring it."""
 
 import numpy as np
+import pandas as pd
 
 from invarlab_analysis.figures.effective_range import (
     extents_figure,
@@ -23,7 +24,7 @@ MAX_EXAMPLES = 10
 
 def run(network: Network) -> None:
     classes, settings = network.design.classes, network.design.spec.effective_range
-    layers = network.design.spec.layers
+    axis, layers = network.design.axis, network.layers.studied
     tuning = network.selective_responses("tuning", layers)
     held_out = (
         network.selective_responses("held_out", layers) if settings.held_out_identities else {}
@@ -45,74 +46,90 @@ def run(network: Network) -> None:
         )
         parts = contrasts("tuning", matrix, target, reference)
         curves, unseen = stats.population(parts), None
-        network.record("range_curves", layer, name, curve_rows("responses", curves, settings))
+        network.record("range_curves", layer, name, curve_rows("responses", curves, axis))
         if held_out:
             unseen = stats.population(
                 contrasts("held_out", held_out[layer, name], target, reference)
             )
-            network.record("range_curves", layer, name, curve_rows("held_out", unseen, settings))
+            network.record("range_curves", layer, name, curve_rows("held_out", unseen, axis))
         network.record(
-            "effective_range", layer, name, range_row("responses", curves, unseen, settings)
+            "effective_range",
+            layer,
+            name,
+            range_row("responses", curves, unseen, axis, settings.alpha),
         )
-        _record_units(network, layer, name, parts)
+        if axis.is_ordered:
+            _record_units(network, layer, name, parts)
 
 
 def _record_units(network: Network, layer: str, target: str, parts: list[stats.Contrast]) -> None:
-    settings = network.design.spec.effective_range
-    runs = stats.longest_runs(np.concatenate([part.unit_p for part in parts]) < settings.alpha)
+    axis, settings = network.design.axis, network.design.spec.effective_range
+    significant = np.concatenate([part.unit_p for part in parts]) < settings.alpha
+    runs = stats.longest_runs(significant, np.array(axis.widths), axis.is_closed)
     peak = untied_argmax(np.concatenate([part.unit_mean for part in parts]).T)
     rng = network.rng("range_ties", layer, target)
     narrow, wide = stats.extremes(runs, settings.extreme_share, rng)
     group = np.full(len(runs), "middle", object)
     group[narrow], group[wide] = "narrow", "wide"
     per_unit = {
-        "unit": network.selective[layer, target],
-        "extent": settings.step * runs,
-        "preferred_azimuth": np.where(peak >= 0, np.array(settings.azimuths)[peak], np.nan),
+        "unit": network.selective[layer, target].unit,
+        "extent": runs,
+        "preferred_level": np.array([*axis.levels, None], object)[peak],
         "group": group,
     }
     network.record("unit_ranges", layer, target, per_unit)
 
 
-def report(results: LayerResults) -> Section:
-    targets, spec = results.design.targets, results.design.spec
-    settings, ranges = spec.effective_range, results.table("effective_range")
-    networks = ranges[ranges["source"] == "responses"]
-    pixels = ranges[ranges["source"] == "pixels"].set_index("class")["extent"].astype(float)
-    extents = results.summarise("extent", networks, "extent")
-    unseen = results.summarise("held_out_extent", networks, "held_out_extent")
+def report(results: LayerResults) -> list[Section]:
+    axis, spec, ranges = results.design.axis, results.design.spec, results.table("effective_range")
+    settings, networks = spec.effective_range, ranges[ranges["source"] == "responses"]
+    # Levels with no order have no range, and are counted.
+    measure = "extent" if axis.is_ordered else "n_levels"
+    digits, unit = axis.span_digits, axis.span_suffix
+    pixels = ranges[ranges["source"] == "pixels"].set_index("class")[measure].astype(float)
+    extents, unseen = (
+        results.summarise(name, networks, name) for name in (measure, f"held_out_{measure}")
+    )
     grid, findings = [], []
-    for target in targets:
+    for target in results.design.targets:
         rows = networks[networks["class"] == target]
-        values, control = rows["extent"].to_numpy(float), pixels[target]
+        values, control = rows[measure].to_numpy(float), pixels[target]
         wider, n = (values > control).sum(), extents[target].n
-        results.estimate("pixel_extent", target, np.array([control]))
-        p = results.test("extent_vs_pixels", target, sign_test(values, control)).p
+        results.estimate(f"pixel_{measure}", target, np.array([control]))
+        p = results.test(f"{measure}_vs_pixels", target, sign_test(values, control)).p
         at_limit = (rows["low_at_limit"].eq(True) | rows["high_at_limit"].eq(True)).sum()
         grid.append(
             [
                 target,
-                mean_and_sd(extents[target], unit="°") if n else "no units",
-                mean_and_sd(unseen[target], unit="°"),
-                number(control, unit="°"),
+                mean_and_sd(extents[target], digits, unit) if n else "no units",
+                mean_and_sd(unseen[target], digits, unit),
+                number(control, digits, unit),
                 f"{wider} of {n}",
                 "–" if np.isnan(p) else f"{p:.2g}",
-                f"{at_limit} of {n}",
+                f"{at_limit} of {n}" if axis.is_ordered else "–",
             ]
         )
         if n:
-            findings.append(f"{extents[target].mean:.0f}° for {target} (pixels: {control:.0f}°)")
-    skip = len(settings.azimuths) // MAX_EXAMPLES + 1
-    return Section(
+            own, new, raw = (
+                number(each, digits, unit)
+                for each in (extents[target].mean, unseen[target].mean, control)
+            )
+            held_out = f"on new identities: {new}; " if unseen[target].n else ""
+            findings.append(f"{own} for {target} ({held_out}pixels: {raw})")
+    counted = (
+        f"The extent adds up the levels in the unbroken run around {axis.named(axis.reference)}"
+        if axis.is_ordered
+        else f"The levels of {axis.noun} have no order, so there is no range. This counts those"
+    )
+    section = Section(
         title="Effective range",
         finding=(
             f"Units keep preferring their class over {listed(findings)}."
             if findings
-            else "No target has selective units, so there is no range to measure."
+            else "No target has selective units with a range to measure."
         ),
         method=(
-            f"The extent is {settings.step:g}° for each azimuth in the unbroken run, around the "
-            "front view, where the units' mean z exceeds that of their best other classes "
+            f"{counted} where the units' mean z exceeds that of their best other classes "
             f"(right-tailed rank-sum test, p < {settings.alpha:g}, {spec.selectivity.identities} "
             "identities). Those identities also chose the units, which can widen it. "
             + (
@@ -121,44 +138,12 @@ def report(results: LayerResults) -> Section:
                 if settings.held_out_identities
                 else ""
             )
-            + "The pixel control applies the same test to correlations with the front view. "
-            f"A range that reaches ±{settings.limit:g}° may go further."
+            + "The pixel control applies the same test to correlations with the image at "
+            f"{axis.text(axis.reference)}."
+            + " Each level reaches halfway to its neighbours, and a range at the limit of the "
+            "series may go further." * axis.is_ordered
         ),
-        plots=[
-            Plot(
-                "example_views",
-                gallery(
-                    results.examples("tuning", targets)[:, ::skip],
-                    targets,
-                    [f"{azimuth:g}°" for azimuth in settings.azimuths[::skip]],
-                ),
-                "One identity of each target, by azimuth.",
-                figure=2,
-            ),
-            Plot(
-                "effective_range",
-                range_figure(results.table("range_curves"), ranges, targets, settings.step),
-                "Responses (upper) and pixel correlations (lower) by azimuth. Bands are ± 1 s.d. "
-                "over networks, or the standard error over images for pixels. "
-                "The front view's own r of 1 is off the scale. "
-                "Each bar at the foot of a panel is one effective range.",
-                figure=2,
-            ),
-            Plot(
-                "extents",
-                extents_figure(ranges, targets),
-                "Effective ranges. Bars are means, and dots are networks.",
-                figure=2,
-            ),
-            Plot(
-                "unit_ranges",
-                unit_ranges_figure(results.table("unit_ranges"), targets, settings),
-                "Single units, pooled over networks: the longest significant run (upper), and the "
-                "preferred azimuth of the narrowest and the widest "
-                f"{settings.extreme_share:.0%} (lower).",
-                figure=3,
-            ),
-        ],
+        plots=_plots(results, ranges),
         grid=Grid(
             [
                 "Target",
@@ -172,6 +157,50 @@ def report(results: LayerResults) -> Section:
             grid,
         ),
     )
+    return [section]
+
+
+def _plots(results: LayerResults, ranges: pd.DataFrame) -> list[Plot]:
+    axis, targets = results.design.axis, results.design.targets
+    skip = len(axis.levels) // MAX_EXAMPLES + 1
+    examples = results.examples("tuning", targets[:MAX_EXAMPLES])[:, ::skip]
+    plots = [
+        Plot(
+            "example_views",
+            gallery(examples, targets[:MAX_EXAMPLES], list(map(axis.text, axis.levels[::skip]))),
+            f"One identity of each target, by {axis.noun}.",
+            figure=2,
+        ),
+        Plot(
+            "effective_range",
+            range_figure(results.table("range_curves"), ranges, targets, axis),
+            f"Responses (upper) and pixel correlations (lower) by {axis.noun}, ± 1 s.d. over "
+            "networks, or the standard error over images for pixels. An image's r of 1 with itself "
+            "may be off the scale."
+            + " Each bar at the foot of a panel is one effective range."
+            * axis.is_ordered,
+            figure=2,
+        ),
+    ]
+    if not axis.is_ordered:
+        return plots
+    return [
+        *plots,
+        Plot(
+            "extents",
+            extents_figure(ranges, targets, axis),
+            "Effective ranges. Bars are means, and dots are networks.",
+            figure=2,
+        ),
+        Plot(
+            "unit_ranges",
+            unit_ranges_figure(results.table("unit_ranges"), targets, axis),
+            "Single units, pooled over networks: the longest significant run (upper), and the "
+            "preferred level of the narrowest and the widest "
+            f"{results.design.spec.effective_range.extreme_share:.0%} (lower).",
+            figure=3,
+        ),
+    ]
 
 
 ANALYSIS = Analysis(run, report)

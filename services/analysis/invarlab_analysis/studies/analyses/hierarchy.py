@@ -14,13 +14,13 @@ from invarlab_analysis.studies.network import Network
 
 
 def run(network: Network) -> None:
-    for layer in network.design.hierarchy_layers(network.layers):
+    for layer in network.layers.hierarchy:
         for target in network.design.targets:
             types = network.types[layer, target]
             n_selective, n_invariant = len(types.type), (types.type == "invariant").sum()
             columns = {
                 "n_selective": n_selective,
-                "selectivity_index": mean_of_defined(network.selectivity_index[layer, target]),
+                "selectivity_index": mean_of_defined(network.selective[layer, target].index),
                 "n_invariant": n_invariant,
                 "n_specific": (types.type == "specific").sum(),
                 "invariant_share": n_invariant / n_selective if n_selective else None,
@@ -30,11 +30,11 @@ def run(network: Network) -> None:
             network.record("hierarchy", layer, target, columns)
 
 
-def report(results: LayerResults) -> Section | None:
+def report(results: LayerResults) -> list[Section]:
     design = results.design
-    if results.layer != design.spec.layers[-1]:
-        return None  # It spans the layers, so it is reported once.
-    layers = design.hierarchy_layers(results.layers)
+    if results.layer != results.layers.studied[-1]:
+        return []  # It spans the layers, so it is reported once.
+    layers = results.layers.hierarchy
     rows, grid, findings = results.table("hierarchy", layers), [], []
     for target in design.targets:
         own = rows[rows["class"] == target]
@@ -53,7 +53,7 @@ def report(results: LayerResults) -> Section | None:
             means.append(found["n_selective"].mean)
         if any(means):
             findings.append(f"{layers[int(np.argmax(means))]} for {target}")
-    return Section(
+    section = Section(
         title="Hierarchy",
         finding=(
             f"The layer with the most selective units is {listed(findings)}."
@@ -62,8 +62,8 @@ def report(results: LayerResults) -> Section | None:
         ),
         method=(
             "Indices are means over a network's selective units, and are missing where it has "
-            "none. The invariance index is 1 / s.d. of the mean responses at each azimuth. "
-            "Responses shrink with depth, which alone raises it; mean / s.d. is free of that."
+            "none. The invariance index is 1 / s.d. of the mean responses at each level. "
+            "Smaller responses alone raise it; mean / s.d. is free of that."
         ),
         plots=[
             Plot(
@@ -75,6 +75,7 @@ def report(results: LayerResults) -> Section | None:
         ],
         grid=Grid(["Units", *MEASURES.values()], grid),
     )
+    return [section]
 
 
 def _test(

@@ -9,7 +9,7 @@ from invarlab_analysis.studies.analysis import Analysis, LayerResults, values_of
 from invarlab_analysis.studies.feature_images import read_feature_image
 
 
-def report(results: LayerResults) -> Section:
+def report(results: LayerResults) -> list[Section]:
     design, settings = results.design, results.design.spec.preferred_features
     groups, curves, mixes = map(
         results.table, ("preferred_features", "feature_correlations", "feature_mixes")
@@ -27,7 +27,7 @@ def report(results: LayerResults) -> Section:
         mix = ", ".join(f"{weight:.2f}" for weight in weights.mean(axis=0)) if raw.n else "–"
         n_units = (
             groups[groups["class"] == target]
-            .groupby("preferred_azimuth", dropna=False, sort=False)["n_units"]
+            .groupby("preferred_level", dropna=False, sort=False)["n_units"]
             .sum()
         )
         grid.append(
@@ -53,7 +53,7 @@ def report(results: LayerResults) -> Section:
         if settings.per_network
         else f"those of {len(seeds)} networks that have such units"
     )
-    return Section(
+    section = Section(
         title="Preferred features",
         finding=(
             "The best mix of the specific units' preferred images correlates with the invariant "
@@ -70,14 +70,18 @@ def report(results: LayerResults) -> Section:
         plots=[
             Plot(
                 "preferred_features",
-                images_figure(images, settings.azimuths),
+                images_figure(images, design.axis, design.levels.featured),
                 f"The image that each group of units prefers, for {whose}.",
                 figure=3,
             ),
             Plot(
                 "feature_comparison",
                 comparison_figure(
-                    curves, mixes[mixes["blur"] == 0], design.feature_targets, settings.azimuths
+                    curves,
+                    mixes[mixes["blur"] == 0],
+                    design.feature_targets,
+                    design.axis,
+                    design.levels.featured,
                 ),
                 "Upper: each image's correlation with the target's stimuli, ± the standard error "
                 "over stimuli. Lower: the invariant image's correlation with every mix of the "
@@ -90,18 +94,20 @@ def report(results: LayerResults) -> Section:
             grid,
         ),
     )
+    return [section]
 
 
 def _summarise_curves(results: LayerResults, target: str, curves: pd.DataFrame) -> None:
-    """How far each specific image peaks from its own azimuth, and how flat the invariant one is."""
-    misses, flatness = [], []
+    """How far each specific image peaks from its own level, and how flat the invariant one is."""
+    axis, misses, flatness = results.design.axis, [], []
     for _, rows in curves.astype({"mean_r": float}).groupby("seed", dropna=False):
         invariant = values_of(rows, "mean_r", type="invariant")
-        specific = rows.dropna(subset="preferred_azimuth").pivot(
-            index="preferred_azimuth", columns="azimuth", values="mean_r"
+        specific = rows.dropna(subset="preferred_level").pivot(
+            index="preferred_level", columns="level", values="mean_r"
         )
         if specific.notna().all(axis=None) and np.isfinite(invariant).all():
-            misses.append(np.abs(specific.idxmax(axis=1).to_numpy() - specific.index).max())
+            peaks = specific.idxmax(axis=1).map(axis.position) - specific.index.map(axis.position)
+            misses.append(peaks.abs().max() if axis.is_ordered else np.nan)
             flatness.append(np.ptp(invariant) / np.ptp(specific.to_numpy(), axis=1).mean())
     results.estimate("feature_peak_miss", target, np.array(misses, float))
     results.estimate("feature_relative_modulation", target, np.array(flatness, float))

@@ -1,51 +1,100 @@
 """`selectivity`: the units that prefer each class."""
 
+from typing import Any
+
 import numpy as np
 
 from invarlab_analysis.figures.selectivity import class_tuning_figure, counts_figure
 from invarlab_analysis.figures.stimuli import gallery
 from invarlab_analysis.report.sections import Grid, Plot, Section, listed, mean_and_sd
 from invarlab_analysis.stats.across_networks import rank_sum_test
-from invarlab_analysis.stats.arrays import mean_of_defined
+from invarlab_analysis.stats.arrays import Indices, Responses, mean_of_defined
 from invarlab_analysis.stats.blocks import joined, picked
+from invarlab_analysis.stats.chance import chance_counts, chance_p, discoveries, draw_permutations
 from invarlab_analysis.stats.selectivity import SelectiveUnits, selective_units
+from invarlab_analysis.studies.analyses import replication
 from invarlab_analysis.studies.analysis import Analysis, LayerResults, values_of
-from invarlab_analysis.studies.network import Network
+from invarlab_analysis.studies.network import Chosen, Network
+from invarlab_analysis.studies.responses import ResponseMatrix
+from invarlab_core.specs.unit_design import Layer
 
 MAX_EXAMPLES = 10
 
 
 def run(network: Network) -> None:
-    design, manifest = network.design, network.manifest("selectivity")
-    intact, scrambled = (manifest.rows(design.classes, twin)[:, 0] for twin in (False, True))
-    layers = design.classified_layers(network.layers)
-    for layer, matrix in network.layer_responses("selectivity", layers).items():
-        network.keep_going()
-        found = joined(
-            selective_units(block, intact, scrambled, design.spec.selectivity.alpha, units.start)
-            for units, block in matrix.blocks()
-        )
-        if layer not in design.spec.layers:
+    checks = {}
+    for layer, matrix in network.layer_responses("selectivity", network.layers.classified).items():
+        checks |= _select(network, layer, matrix)
+        if layer not in network.layers.studied:
             matrix.close()
-        for index, name in enumerate(design.classes):
-            units = picked(found, found.preferred == index)
-            counts = {"n_units": len(units.unit), "n_layer_units": matrix.n_units}
-            network.record("selective_counts", layer, name, counts)
-            network.selective[layer, name] = units.unit
-            network.selectivity_index[layer, name] = units.index
-            if name in design.targets:
-                _record_units(network, layer, name, units)
+    replication.record_checks(network, checks)
+
+
+def _select(
+    network: Network, layer: str, matrix: ResponseMatrix
+) -> dict[tuple[str, str], dict[str, Any]]:
+    """Record a layer's selective units, and give each class's columns of the checks."""
+    design, settings = network.design, network.design.spec.selectivity
+    intact, scrambled = replication.class_rows(network, "selectivity")
+    count = settings.permutations if layer in network.layers.studied else 0
+    orders = draw_permutations(len(intact), settings.identities, count, network.rng("chance"))
+    by_chance = np.zeros((count, len(intact)), np.int64)
+    lenient, rate = [], settings.false_discovery_rate
+    described, matched = [], []
+    for at, block in matrix.blocks():
+        network.keep_going()
+        found = selective_units(block, intact, scrambled, max(settings.alpha, rate), at.start)
+        lenient.append(found)
+        found = picked(found, found.p < settings.alpha)
+        own = block.take(found.unit - at.start, axis=1)
+        described.append(_described(found, own, intact))
+        matched.append(replication.on_choosing_identities(network, own, found.preferred))
+        if count:
+            by_chance += chance_counts(block, intact, scrambled, orders, settings.alpha)
+    found, chosen, checks = joined(lenient), joined(described), {}
+    discovered = found.preferred[discoveries(found.p, matrix.n_units, rate)]
+    found = picked(found, found.p < settings.alpha)
+    for index, name in enumerate(design.classes):
+        members = found.preferred == index
+        counts = {"n_units": members.sum(), "n_layer_units": matrix.n_units}
+        network.record("selective_counts", layer, name, counts)
+        network.selective[layer, name] = picked(chosen, members)
+        if name in design.targets:
+            _record_units(network, layer, name, picked(found, members))
+        checks[layer, name] = {
+            "n_units": members.sum(),
+            "n_by_chance": by_chance[:, index].mean() if count else None,
+            "chance_p": chance_p(int(members.sum()), by_chance[:, index]) if count else None,
+            "n_fdr": (discovered == index).sum(),
+            "matched_share": mean_of_defined(np.concatenate(matched)[members]),
+        }
+    return checks
+
+
+def _described(units: SelectiveUnits, responses: Responses, intact: Indices) -> Chosen:
+    shown = responses[intact.ravel()].astype(float)
+    return Chosen(units.unit, units.index, shown.mean(axis=0), shown.min(axis=0, initial=0))
+
+
+def _places(layer: Layer, units: Indices) -> dict[str, Indices | None]:
+    """Where units lie, as far as the layer's layout says."""
+    names = {
+        ("channels_first", 3): ("channel", "row", "column"),
+        ("channels_last", 3): ("row", "column", "channel"),
+        ("tokens", 2): ("token", "channel"),
+        ("flat", 1): ("channel",),
+    }.get((layer.layout, len(layer.shape)), ())
+    known = dict(zip(names, np.unravel_index(units, layer.shape or (1,)), strict=False))
+    return {name: known.get(name) for name in ("channel", "row", "column", "token")}
 
 
 def _record_units(network: Network, layer: str, target: str, units: SelectiveUnits) -> None:
-    classes = np.array([*network.design.classes, target])
-    is_scrambled = np.arange(len(classes)) == len(classes) - 1
-    channel, row, column = np.unravel_index(units.unit, network.layers[layer].shape)
+    names = network.design.classes
+    classes = np.array(names + [target] * (not network.design.is_ready_made))
+    is_scrambled = np.arange(len(classes)) == len(names)
     per_unit = {
         "unit": units.unit,
-        "channel": channel,
-        "row": row,
-        "column": column,
+        **_places(network.layers.known[layer], units.unit),
         "p": units.p,
         "mean_response": units.mean,
         "best_other": classes[units.best_other],
@@ -58,7 +107,7 @@ def _record_units(network: Network, layer: str, target: str, units: SelectiveUni
     network.record("class_tuning", layer, target, tuning)
 
 
-def report(results: LayerResults) -> Section:
+def report(results: LayerResults) -> list[Section]:
     design, rows = results.design, results.table("selective_counts")
     counts = results.summarise("n_selective", rows, "n_units")
     per_network = results.table("selective_units").groupby(["class", "seed"], as_index=False)
@@ -70,17 +119,20 @@ def report(results: LayerResults) -> Section:
     leaders = [f"{name} ({mean_and_sd(counts[name])})" for name in ranked[:3] if counts[name].mean]
     size = rows["n_layer_units"].iloc[0]
     settings, shown = design.spec.selectivity, ranked[:MAX_EXAMPLES]
-    examples = [results.examples("selectivity", shown, twin) for twin in (False, True)]
+    kinds = ["intact"] + ["scrambled"] * (not design.is_ready_made)
+    examples = [results.examples("selectivity", shown, kind == "scrambled") for kind in kinds]
     is_target = rows["class"].isin(design.targets)
     of_targets, of_others = (values_of(rows[each], "n_units") for each in (is_target, ~is_target))
     results.estimate("n_selective_of_targets", None, of_targets)
     results.estimate("n_selective_of_others", None, of_others)
     results.test("n_selective_targets_vs_others", None, rank_sum_test(of_targets, of_others))
     calibration = results.load("calibration")
-    for measure in ("luminance", "contrast", "pixel_correlation"):
+    for measure in () if design.is_ready_made else ("luminance", "contrast", "pixel_correlation"):
         where = {"set": "selectivity", "scrambled": False, "stimulus_seed": results.stimulus_seed}
         results.estimate(measure, None, values_of(calibration, measure, **where))
-    return Section(
+    within = design.levels.within
+    jitter = f"within {design.axis.span(within)} of " if within else "at "
+    section = Section(
         title="Selective units",
         finding=(
             f"Among {size:,} units, selective ones are most numerous for {listed(leaders)}."
@@ -89,14 +141,16 @@ def report(results: LayerResults) -> Section:
         ),
         method=(
             "A unit is selective when one class gives its largest mean response, and differs from "
-            f"every other class and from its own scrambled images (two-sided rank-sum tests, "
-            f"p < {settings.alpha:g}, {settings.identities} images per class)."
+            f"every other class{'' if design.is_ready_made else ' and from its own scrambled images'} "
+            f"(two-sided rank-sum tests, p < {settings.alpha:g}, {settings.identities} images per "
+            f"class, {jitter}{design.axis.named(design.axis.reference)})."
         ),
         plots=[
             Plot(
                 "example_stimuli",
-                gallery(np.stack(examples)[:, :, 0], ["intact", "scrambled"], shown),
-                "One image of each class, and its scrambled twin.",
+                gallery(np.stack(examples)[:, :, 0], kinds, shown),
+                "One image of each class"
+                + ("." if design.is_ready_made else ", and its scrambled twin."),
                 figure=1,
             ),
             Plot(
@@ -122,6 +176,7 @@ def report(results: LayerResults) -> Section:
             ],
         ),
     )
+    return [section, replication.report(results, ranked)]
 
 
 ANALYSIS = Analysis(run, report)

@@ -1,4 +1,4 @@
-"""`unit_types`: which selective units are invariant to viewpoint, and which are specific."""
+"""`unit_types`: which selective units are invariant to the factor, and which are specific."""
 
 import numpy as np
 
@@ -6,88 +6,139 @@ from invarlab_analysis.figures.unit_types import type_tuning_figure
 from invarlab_analysis.report.sections import Grid, Plot, Section, listed, mean_and_sd
 from invarlab_analysis.stats.arrays import mean_of_defined, ratio
 from invarlab_analysis.stats.blocks import joined
+from invarlab_analysis.stats.equivalence import Equivalence, equivalence
 from invarlab_analysis.stats.unit_types import UNIT_TYPES, UnitTypes, unit_types
 from invarlab_analysis.studies.analysis import Analysis, LayerResults
 from invarlab_analysis.studies.network import Network
+from invarlab_analysis.studies.responses import ResponseMatrix
+
+_COLUMNS = {name: name.capitalize() for name in UNIT_TYPES} | {
+    "equivalent": "Equivalent",
+    "invariant_equivalent": "Invariant and equivalent",
+}
 
 
 def run(network: Network) -> None:
-    settings = network.design.spec.unit_types
-    azimuths = np.sort(settings.azimuths)
-    layers = network.design.classified_layers(network.layers)
-    for (layer, target), matrix in network.selective_responses("classification", layers).items():
+    settings, levels = network.design.spec.unit_types, network.design.levels.typed
+    matrices = network.selective_responses("classification", network.layers.classified)
+    for (layer, target), matrix in matrices.items():
         (rows,) = network.manifest("classification").rows([target])
+        chosen = network.selective[layer, target]
         types = network.types[layer, target] = joined(
-            unit_types(block, rows, settings.alpha, settings.peak) for _, block in matrix.blocks()
+            unit_types(
+                block, rows, settings.alpha, settings.peak, chosen.baseline[at], chosen.floor[at]
+            )
+            for at, block in matrix.blocks()
         )
-        counts = {f"n_{name}": (types.type == name).sum() for name in UNIT_TYPES}
+        alike = _equivalence(network, layer, target, matrix)
+        counts = {f"n_{name}": (types.type == name).sum() for name in UNIT_TYPES} | {
+            "n_equivalent": alike and alike.equivalent.sum(),
+            "n_invariant_equivalent": alike and alike.equivalent[types.type == "invariant"].sum(),
+        }
         network.record("unit_type_counts", layer, target, counts)
         per_unit = {
-            "unit": network.selective[layer, target],
+            "unit": chosen.unit,
             "type": types.type,
             "p": types.p,
-            "preferred_azimuth": np.where(types.preferred >= 0, azimuths[types.preferred], np.nan),
+            "preferred_level": np.array([*levels, None], object)[types.preferred],
             "invariance_index": types.invariance_index,
             "relative_invariance_index": types.relative_invariance_index,
+            "equivalent": alike and alike.equivalent,
+            "equivalence_p": alike and alike.p,
+            "relative_change": alike and alike.change,
         }
         network.record("unit_types", layer, target, per_unit)
         _record_tuning(network, layer, target, types)
 
 
+def _equivalence(
+    network: Network, layer: str, target: str, matrix: ResponseMatrix
+) -> Equivalence | None:
+    """A unit's preference is measured against the held-out identities of the other classes."""
+    design, settings = network.design, network.design.spec.unit_types
+    if not design.n_held_out:
+        return None
+    held_out = network.selective_responses("replication", [layer], [target])[layer, target]
+    (rows,) = network.manifest("classification").rows([target])
+    rivals = [name for name in design.classes if name != target]
+    others = network.manifest("replication").rows(rivals).ravel()
+    return joined(
+        equivalence(
+            np.vstack([block, held_out.columns(at)[others]]),
+            rows,
+            len(block) + np.arange(len(others)),
+            settings.margin,
+            settings.alpha,
+        )
+        for at, block in matrix.blocks()
+    )
+
+
 def _record_tuning(network: Network, layer: str, target: str, types: UnitTypes) -> None:
-    azimuths = sorted(network.design.spec.unit_types.azimuths)
+    levels = network.design.levels.typed
     relative = ratio(types.means, types.means.max(axis=1, keepdims=True))
     groups = [("invariant", None, types.type == "invariant")] + [
-        ("specific", azimuth, types.preferred == level) for level, azimuth in enumerate(azimuths)
+        ("specific", level, types.preferred == at) for at, level in enumerate(levels)
     ]
     for name, preferred, members in groups:
         curve = {
             "type": name,
-            "preferred_azimuth": preferred,
+            "preferred_level": preferred,
             "n_units": members.sum(),
-            "azimuth": azimuths,
+            "level": levels,
             "relative_response": mean_of_defined(relative[members].T),
         }
         network.record("type_tuning", layer, target, curve)
 
 
-def report(results: LayerResults) -> Section:
-    targets, settings = results.design.targets, results.design.spec.unit_types
-    rows = results.table("unit_type_counts")
-    counts = {name: results.summarise(f"n_{name}", rows, f"n_{name}") for name in UNIT_TYPES}
-    totals = {target: sum(each[target].mean for each in counts.values()) for target in targets}
-    shares = [
-        f"{counts['invariant'][target].mean / total:.0%} of {target} units"
-        for target, total in totals.items()
-        if total
-    ]
-    return Section(
+def report(results: LayerResults) -> list[Section]:
+    design, rows = results.design, results.table("unit_type_counts")
+    targets, settings, axis = design.targets, design.spec.unit_types, design.axis
+    totals = rows[[f"n_{name}" for name in UNIT_TYPES]].sum(axis=1).replace(0, np.nan)
+    counts = {name: results.summarise(f"n_{name}", rows, f"n_{name}") for name in _COLUMNS}
+    shares = {}
+    for name in ("invariant", "equivalent"):
+        share = rows.assign(share=rows[f"n_{name}"].astype(float) / totals)
+        found = results.summarise(f"{name}_share", share, "share")
+        shares[name] = {target: each.mean for target, each in found.items() if each.n}
+    unaffected = [f"{share:.0%} of {name} units" for name, share in shares["invariant"].items()]
+    proven = [f"{share:.0%}" for share in shares["equivalent"].values()]
+    section = Section(
         title="Invariant and specific units",
         finding=(
-            f"The response does not depend significantly on viewpoint in {listed(shares)}."
-            if shares
+            f"The response does not depend significantly on {axis.noun} in {listed(unaffected)}"
+            + (f"; an equivalence test shows invariance in {listed(proven)}." if proven else ".")
+            if unaffected
             else "No target has selective units, so there are none to classify."
         ),
         method=(
-            f"One-way ANOVA over {len(settings.azimuths)} azimuths, on {settings.identities} "
-            f"identities that did not choose the units. Invariant: p ≥ {settings.alpha:g}, which "
-            "weak or noisy units also reach. Specific: a smaller p, and a single peak. "
-            "Silent units never respond; unclassified ones have no single peak."
+            f"One-way ANOVA over {axis.noun} {listed(list(map(axis.text, design.levels.typed)))}, "
+            f"on {settings.identities} identities that did not choose the units. Invariant: "
+            f"p ≥ {settings.alpha:g}, which weak or noisy units also reach. Specific: a smaller p, "
+            "and a single peak. Silent units never respond; unclassified ones have no single peak. "
+            + (
+                f"Equivalent: no two levels' means differ by {settings.margin:g} times the unit's "
+                f"preference for its class, or more (one-sided tests, p < {settings.alpha:g}). "
+                "Noise counts against that, and a specific unit with a small change can pass."
+                if design.n_held_out
+                else "The equivalence test needs selectivity.held_out_identities, and has none."
+            )
         ),
         plots=[
             Plot(
                 "type_tuning",
-                type_tuning_figure(results.table("type_tuning"), targets),
+                type_tuning_figure(results.table("type_tuning"), targets, axis),
                 "Tuning curves of each group of units, with each unit scaled to its own peak. "
                 "Lines are means over networks, and bands ± 1 s.d.",
                 figure=3,
             )
         ],
         grid=Grid(
-            ["Target", *(name.capitalize() for name in UNIT_TYPES)],
+            ["Target", *_COLUMNS.values()],
             [[name, *(mean_and_sd(each[name]) for each in counts.values())] for name in targets],
         ),
     )
+    return [section]
 
 
 ANALYSIS = Analysis(run, report)

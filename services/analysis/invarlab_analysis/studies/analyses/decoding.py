@@ -1,0 +1,128 @@
+"""`decoding`: whether a read-out of class that is trained at one level works at the others."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from invarlab_analysis.figures.decoding import matrices_figure
+from invarlab_analysis.report.sections import Grid, Plot, Section, listed, mean_and_sd, number
+from invarlab_analysis.stats.across_networks import sign_test
+from invarlab_analysis.stats.arrays import Floats, Indices
+from invarlab_analysis.stats.decoding import decode
+from invarlab_analysis.stats.decoding_plan import plan_decoding
+from invarlab_analysis.stats.gram import centred_gram
+from invarlab_analysis.step_run import Outcome, StepRun
+from invarlab_analysis.studies.analysis import Analysis, LayerResults, values_of
+from invarlab_analysis.studies.network import Network
+from invarlab_analysis.studies.stimuli import read_images
+from invarlab_analysis.studies.tasks import PixelDecodingTask
+from invarlab_core.specs.unit_axis import Level, short
+
+_GROUPS = {"all": "all units", "selective": "selective units", "pixels": "raw pixels"}
+
+
+def run(network: Network) -> None:
+    design = network.design
+    rows = network.manifest("decoding").rows(design.classes)
+    for layer, matrix in network.layer_responses("decoding", network.layers.studied).items():
+        is_selective = np.isin(np.arange(matrix.n_units), network.any_selective(layer))
+        for name, used in (("all", np.ones_like(is_selective)), ("selective", is_selective)):
+            network.keep_going()
+            gram = centred_gram(
+                block[np.ix_(rows.ravel(), used[at])] for at, block in matrix.blocks()
+            )
+            gram = gram if used.any() else gram * np.nan
+            for table, columns in _tables(name, int(used.sum()), gram, rows, design.levels.decoded):
+                network.record(table, layer, None, columns)
+
+
+def decode_pixels(run: StepRun) -> Outcome:
+    shown, outcome = PixelDecodingTask.of(run).shown, Outcome()
+    rows, levels = shown.manifest(run).rows(shown.views.classes), shown.views.levels
+    assert isinstance(levels, list)
+    pixels = read_images(run, shown.stimuli, rows).reshape(rows.size, -1)
+    gram = centred_gram(np.array_split(pixels, 32, axis=1))
+    for table, columns in _tables("pixels", pixels.shape[1], gram, rows, levels):
+        outcome.tables.add_without_network(table, None, columns, shown.seed)
+    return outcome
+
+
+def _tables(
+    units: str, n_units: int, gram: Floats, rows: Indices, levels: list[Level]
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    """From the inner products of the images of rows (classes, levels, identities)."""
+    classes, level, identity = (each.ravel() for each in np.indices(rows.shape))
+    found = decode(gram, plan_decoding(classes * rows.shape[2] + identity, level, classes))
+    cells = {
+        "train_level": [train for train in levels for _ in levels],
+        "test_level": levels * len(levels),
+        "accuracy": found.cells.value.ravel(),
+        "ci_low": found.cells.low.ravel(),
+        "ci_high": found.cells.high.ravel(),
+        "chance": found.cells.chance.ravel(),
+    }
+    yield "decoding", {"units": units, **cells}
+    means = {"same": found.same.value, "across": found.across.value, "chance": found.across.chance}
+    yield "decoding_summary", {"units": units, "n_units": n_units, **means}
+
+
+def report(results: LayerResults) -> list[Section]:
+    design, means, cells = (
+        results.design,
+        results.table("decoding_summary"),
+        results.table("decoding"),
+    )
+    found = {
+        (name, kind): results.estimate(
+            f"decoding_{kind}_{name}", None, values_of(means, kind, units=name)
+        )
+        for name in _GROUPS
+        for kind in ("same", "across")
+    }
+    chance, axis = 1 / len(design.classes), design.axis
+    for name in ("all", "selective"):
+        across = values_of(means, "across", units=name)
+        results.test(f"decoding_across_{name}_vs_chance", None, sign_test(across, chance))
+        against_pixels = sign_test(across, found["pixels", "across"].mean)
+        results.test(f"decoding_across_{name}_vs_pixels", None, against_pixels)
+    defined = {name: label for name, label in _GROUPS.items() if found[name, "across"].n}
+    scores = [
+        f"{number(found[name, 'across'].mean, 2)} from {words}" for name, words in defined.items()
+    ]
+    names = {level: short(level) for level in design.levels.decoded}
+    cells = cells.assign(**{key: cells[key].map(names) for key in ("train_level", "test_level")})
+    panels = [
+        (words.capitalize(), cells[cells["units"] == name]) for name, words in defined.items()
+    ]
+    section = Section(
+        title="Decoding across levels",
+        finding=(
+            f"Trained at one level of {axis.noun} and tested at the others, class is decoded with "
+            f"an accuracy of {listed(scores)} (chance: {chance:.2f})."
+        ),
+        method=(
+            "Each image goes to the class whose mean pattern at the training level is nearest. The "
+            f"{design.spec.decoding.identities} identities of each class did not help to choose "
+            "the units, and are cross-validated, so none is on both sides. Selective units are "
+            "those of all classes."
+        ),
+        plots=[
+            Plot(
+                "decoding",
+                matrices_figure(panels, list(names.values()), axis.label),
+                "Accuracy by training and test level, as means over networks.",
+            )
+        ],
+        grid=Grid(
+            ["Units", "Same level", "Across levels"],
+            [
+                [words, *(mean_and_sd(found[name, kind], 3) for kind in ("same", "across"))]
+                for name, words in _GROUPS.items()
+            ],
+        ),
+    )
+    return [section]
+
+
+ANALYSIS = Analysis(run, report)

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from pydantic import ValidationError
-from rsatoolbox.rdm import load_rdm
+from rsatoolbox.inference import boot_noise_ceiling
+from rsatoolbox.rdm import RDMs, load_rdm
 from scipy import stats
 from scipy.spatial.distance import pdist, squareform
 
@@ -186,6 +187,8 @@ def test_algonauts_it_against_the_stored_resnet_in_any_order(real_data, tmp_path
         assert squares.mean() == pytest.approx(0.002116532, abs=5e-10)
         tables.append(study.tables["rsa_scores"])
     pd.testing.assert_frame_equal(*tables)
+    ceiling = study.row("rsa_ceilings", region="IT")[["lower", "upper"]]
+    assert tuple(ceiling) == pytest.approx(boot_noise_ceiling(RDMs(subjects), "spearman"))
 
 
 def test_blocks_of_layers_change_nothing(tmp_path, monkeypatch):
@@ -323,7 +326,10 @@ def test_the_report_of_many_networks_and_regions_is_bounded(tmp_path):
     assert len(study.tables["rsa_scores"]) == 22 * 2 * 7
     assert len(study.sections[0].grid.rows) == 20
     assert sum(len(section.plots) for section in study.sections) == 6 * 2 + 1 + 3
-    assert "44 RDMs of 22 models" in study.sections[0].finding
+    rows, finding = study.rows("rsa_scores", region="area0"), study.sections[0].finding
+    p = stats.false_discovery_control(rows["p_above_zero"])[rows["score"].argmax()]
+    assert "44 RDMs of 22 models" in finding
+    assert f"p = {p:.2g} against 0" in finding
 
 
 def test_what_cannot_be_joined_or_cross_validated_is_refused(tmp_path):

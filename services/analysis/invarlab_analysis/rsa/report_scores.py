@@ -12,6 +12,7 @@ from invarlab_analysis.report.sections import Grid, Plot, Section
 from invarlab_analysis.rsa import wording
 from invarlab_analysis.rsa.baselines import STORED, model_title
 from invarlab_analysis.rsa.wording import COMPARISONS, counted, p_cell, score, span
+from invarlab_analysis.stats.rdm_inference import corrected
 from invarlab_core.specs.rsa_study import RsaStudySpec
 
 _REGIONS_DRAWN = 6
@@ -111,7 +112,7 @@ def _region(
     cells = [[row["title"], *_cells(row)] for _, row in shown.iterrows()]
     return Section(
         title,
-        _finding(region, entries, main),
+        _finding(region, entries, main, spec.correction),
         wording.scores_method(spec, rows, n_draws),
         plots,
         Grid(["Model and layer", *_HEADER], cells),
@@ -134,16 +135,21 @@ def _by_layer(region: str, networks: Sequence[NetworkName], rows: pd.DataFrame) 
     )
 
 
-def _finding(region: str, entries: pd.DataFrame, rows: pd.DataFrame) -> str:
+def _finding(region: str, entries: pd.DataFrame, rows: pd.DataFrame, correction: str) -> str:
     pixels, models = entries[entries["layer_index"] == 0], entries[entries["layer_index"] > 0]
     top = (pixels if models.empty else models).iloc[0]
     rivals = rows[(rows["layer_index"] > 0) & rows["score"].notna()]
     name, who = wording.in_sentence(top["comparison"]), top["title"]
     among = f"{counted(len(rivals), 'RDM')} of {counted(rivals['network'].nunique(), 'model')}"
+    # The top score is picked from all models' layers, so its p is corrected over them all.
+    tested = pixels if models.empty else rivals
+    p = corrected(tested["p_above_zero"].to_numpy(), correction)
+    own = (tested["network"] == top["network"]) & (tested["layer_index"] == top["layer_index"])
+    value = wording.detailed(top, float(p[own.to_numpy()][0]), len(rivals) > 1)
     clauses = [
-        f"the highest {name} among {among} was {wording.detailed(top)}, for {who}"
+        f"the highest {name} among {among} was {value}, for {who}"
         if len(rivals) > 1
-        else f"{name} for {'raw pixels' if models.empty else who} was {wording.detailed(top)}"
+        else f"{name} for {'raw pixels' if models.empty else who} was {value}"
     ]
     networks = models[models["weights"] != STORED]
     if top["weights"] == STORED and not networks.empty:

@@ -43,12 +43,12 @@ def p_cell(p: float) -> str:
     return "–" if pd.isna(p) else f"{p:.2g}"
 
 
-def detailed(row: pd.Series) -> str:
+def detailed(row: pd.Series, p: float, among_several: bool) -> str:
     """A score with whatever is known of it."""
-    p, held_out, several = row["p_above_zero_corrected"], row["held_out_score"], row["n_layers"] > 1
+    held_out = row["held_out_score"]
     details = {
         f"95% interval {span(row['ci_low'], row['ci_high'])}": row["ci_low"],
-        f"p {p_value(p)} against 0{', corrected over layers' if several else ''}": p,
+        f"p {p_value(p)} against 0{', corrected over all of them' if among_several else ''}": p,
         f"{score(held_out)} on data held out from the choice of layer": held_out,
     }
     known = "; ".join(text for text, value in details.items() if pd.notna(value))
@@ -81,6 +81,6 @@ def _inference(spec: RsaStudySpec, n_subjects: int, n_draws: int) -> str:
     if not over:
         return "There are too few subjects or stimuli for intervals and tests."
     return (
-        f"95% intervals and one-sided tests come from a bootstrap over {listed(over)}; p is "
-        f"corrected over each model's layers {_CORRECTIONS[spec.correction]}."
+        f"95% intervals and one-sided tests come from a bootstrap over {listed(over)}. In the "
+        f"table, p is corrected over each model's layers {_CORRECTIONS[spec.correction]}."
     )

@@ -48,8 +48,8 @@ class Convolution:
             raise ValueError(f"{tiling.stage.name} needs multiples of {LANES} channels")
         self._tiling = tiling
         self._bias = bias
-        self._spread = _as_tuples(tiling.spread)
-        self._collect = _as_tuples(tiling.collect)
+        self._spread = as_tuples(tiling.spread)
+        self._collect = as_tuples(tiling.collect)
         tiles = tiling.tiles_per_side**2
         divisors = (n for n in range(1, batch_size) if batch_size % n == 0)
         step = next((n for n in divisors if n * tiles >= TILES_PER_PRODUCT), batch_size)
@@ -65,7 +65,9 @@ class Convolution:
         cpu_kernels.spread_tiles(maps, self._spread, tiling.tile, half, points)
         products = self._multiply(torch.from_numpy(points)).contiguous().view(*grid, -1).numpy()
         half = scratch("half", (span, span, stage.channels))
-        cpu_kernels.collect_tiles(products, self._collect, self._bias, half, layer, pad, stage.size)
+        cpu_kernels.collect_tiles(
+            products, self._collect, self._bias, 0.0, half, layer, pad, stage.size, stage.size
+        )
 
 
 def prepare_products(weights: torch.Tensor, n_tiles: int) -> Products:
@@ -103,5 +105,5 @@ def _onednn_products(weights: torch.Tensor, n_tiles: int) -> Products:
     return multiply
 
 
-def _as_tuples(matrix: NDArray[np.float64]) -> Matrix:
+def as_tuples(matrix: NDArray[np.float64]) -> Matrix:
     return tuple(tuple(row) for row in matrix.astype(np.float32))

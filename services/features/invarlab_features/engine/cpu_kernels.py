@@ -40,21 +40,29 @@ def spread_tiles(maps: Floats, matrix: Matrix, tile: int, half: Floats, points: 
 
 @kernel
 def collect_tiles(
-    products: Floats, matrix: Matrix, bias: Floats, half: Floats, maps: Floats, pad: int, size: int
+    products: Floats,
+    matrix: Matrix,
+    bias: Floats,
+    floor: float,
+    half: Floats,
+    maps: Floats,
+    pad: int,
+    height: int,
+    width: int,
 ) -> None:
-    """Transform back, add the bias and rectify, into size x size maps that start at `pad`."""
+    """Transform back, add the bias and raise to `floor`, into maps that start at `pad`."""
     tile, span = len(matrix), len(matrix[0])
     line = half[tile]
     for image, tile_row, tile_column in np.ndindex(products.shape[:3]):
         top, left = tile_row * tile, tile_column * tile
         for x in range(span):
             multiply_fixed(matrix, products[image, tile_row, tile_column, :, x], half[:, x])
-        for y in range(min(tile, size - top)):
+        for y in range(min(tile, height - top)):
             multiply_fixed(matrix, half[y], line)
-            for x in range(min(tile, size - left)):
+            for x in range(min(tile, width - left)):
                 sums, units = line[x], maps[image, pad + top + y, pad + left + x]
                 for channel in range(len(bias)):
-                    units[channel] = max(sums[channel] + bias[channel], np.float32(0))
+                    units[channel] = max(sums[channel] + bias[channel], np.float32(floor))
 
 
 @kernel

@@ -20,10 +20,12 @@ from invarlab_features.engine.interface import Floats
 # By span. Any distinct points are exact in theory; these were optimised for low rounding error.
 # That error doubles with each further point, which is why the table stops at nine.
 POINTS = {
+    6: (0.0, 0.65, -0.65, 1.54, -1.54, inf),
     7: (0.285, -0.285, 0.848, -0.848, 1.767, -1.767, inf),
     8: (0.0, 0.5, -0.5, 1.0, -1.0, 2.0, -2.0, inf),
     9: (0.117, -0.347, 0.569, -0.782, 1.0, -1.279, 1.758, -2.884, 8.582),
 }
+STAGE_SPANS = (7, 8, 9)
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,6 @@ def powers(angles: NDArray[np.float64], n_terms: int) -> NDArray[np.float64]:
 
 def cheapest_tiling(stage: Stage) -> Tiling:
     """The smallest span, and so the least rounding, that is within 15% of the least work."""
-    tilings = [Tiling(stage, span) for span in sorted(POINTS)]
+    tilings = [Tiling(stage, span) for span in STAGE_SPANS]
     work = {t: (t.tiles_per_side * t.span) ** 2 for t in tilings if t.tile > 0}
     return next(tiling for tiling in work if work[tiling] <= 1.15 * min(work.values()))

@@ -17,7 +17,8 @@ from invarlab_features.engine.batching import tasks_ahead
 from invarlab_features.engine.interface import Images
 from invarlab_features.extraction.images import groups_of, resized
 from invarlab_features.extraction.interface import Products
-from invarlab_features.extraction.products import BLOCK_UNITS, Noise, Sums, products
+from invarlab_features.extraction.product_kernels import BLOCK_UNITS
+from invarlab_features.extraction.products import Noise, Sums, products
 from invarlab_features.extraction.readouts import Reader
 from invarlab_features.extraction.running import Running
 from invarlab_features.extraction.spill import Spill
@@ -133,9 +134,12 @@ class Comparison:
 
         matrix, squared_length = np.zeros((n + 2, n + 2)), 0.0
         for (_, stop), sums in zip(ranges, running.map(multiply, ranges, ahead), strict=True):
-            matrix += sums.matrix
+            with np.errstate(invalid="ignore"):
+                matrix += sums.matrix
             squared_length += sums.squared_length
             yield stop
+        matrix = np.triu(matrix)
+        matrix += np.triu(matrix, 1).T
         if not np.isfinite(matrix).all():
             if running.runtime.precision == "float16":
                 raise running.not_finite(reader)

@@ -1,7 +1,9 @@
 """The front of extraction: checks a request, loads its network, and keeps memory in bounds."""
 
+import gc
 import logging
 import threading
+import weakref
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
@@ -207,7 +209,13 @@ class Extractor:
         model = self.zoo.load(source.choice, source.uploads)
         outline, runtime = source.outline, source.runtime
         if isinstance(model, nn.Module) and runtime.backend == "torch":
-            return _Loaded(*prepare_module(model, outline, runtime, batch_size))
+            loaded = _Loaded(*prepare_module(model, outline, runtime, batch_size))
+            parts = weakref.WeakSet(model.modules())
+            del model
+            # A collection takes as long as a small network's survey, so only if there is a cycle.
+            if parts:
+                gc.collect()
+            return loaded
         from invarlab_features.extraction.onnx_networks import prepare_export, prepare_graph
 
         if isinstance(model, nn.Module):

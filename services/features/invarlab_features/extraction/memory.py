@@ -1,7 +1,6 @@
 """Keeping loaded networks within a budget, and giving freed memory back to the system."""
 
 import ctypes
-import gc
 import platform
 import threading
 from collections import OrderedDict
@@ -62,12 +61,8 @@ class LoadedNetworks(Generic[Loaded]):
 
     def shrink(self, n_bytes: int) -> None:
         with self._lock:
-            before = len(self._loaded)
             while self._loaded and sum(each.n_bytes for each in self._loaded.values()) > n_bytes:
                 self._loaded.popitem(last=False)
-            dropped = len(self._loaded) < before
-        if dropped:
-            gc.collect()
         release_freed_memory()
 
     def _find(self, key: Hashable) -> Loaded | None:

@@ -4,21 +4,18 @@ The matrix is that of n deviations, their reference and a pattern of ones. The r
 pattern, so the deviations of nearly equal responses keep their digits.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
-from numba import njit
 from numba.typed import List
 
-from invarlab_features.engine.interface import Doubles, Floats
+from invarlab_features.engine.interface import Doubles
+from invarlab_features.extraction.product_kernels import BLOCK_UNITS, add_few, add_scaled, centre
 
-# Products are summed in float32 over this many units, and in float64 from there on.
-BLOCK_UNITS = 2048
-# For sums along the units only: a deviation is one subtraction, which cannot be reordered.
-summing_kernel = njit(nogil=True, cache=True, error_model="numpy", fastmath={"reassoc", "contract"})
+# Up to here a library spends more on arranging the deviations than on multiplying them.
+FEW_IMAGES = 96
 
 
 @dataclass(frozen=True)
@@ -37,6 +34,7 @@ class Noise:
 
 @dataclass(frozen=True, eq=False)
 class Sums:
+    # Only its upper triangle counts.
     matrix: Doubles
     # Of one response on average, before centring and after any scaling.
     squared_length: float
@@ -48,17 +46,19 @@ def products(batches: Sequence[torch.Tensor], noise: Noise | None = None) -> Sum
         return _double_products(torch.cat(list(batches)), noise)
     rows = List([row for batch in batches for row in batch.numpy()])
     n, n_units = len(rows), batches[0].shape[1]
-    matrix, gram = np.zeros((n + 2, n + 2)), np.empty((n, n), np.float32)
-    deviations = np.empty((n, BLOCK_UNITS), np.float32)
-    for first in range(0, n_units, BLOCK_UNITS):
-        if n_units - first < BLOCK_UNITS:
-            deviations = np.empty((n, n_units - first), np.float32)
-        scale = _centre(rows, first, deviations, matrix)
-        if not math.isfinite(scale):
-            return Sums(np.full_like(matrix, np.nan), math.nan)
-        _add_scaled(np.matmul(deviations, deviations.T, out=gram), scale**2, matrix)
-    matrix[n:, :n], matrix[-1, -2] = matrix[:n, n:].T, matrix[-2, -1]
-    squared_length = matrix[n, n] + np.mean(matrix.diagonal()[:n] + 2 * matrix[:n, n])
+    matrix = np.zeros((n + 2, n + 2))
+    # Spare rows complete the last four, and spare columns keep rows apart in the cache.
+    deviations = torch.zeros(-(-n // 4) * 4, BLOCK_UNITS + 16).numpy()
+    if n <= FEW_IMAGES:
+        add_few(rows, deviations, matrix)
+    else:
+        gram = np.empty((n, n), np.float32)
+        for first in range(0, n_units, BLOCK_UNITS):
+            width, scale = centre(rows, first, deviations, matrix)
+            with np.errstate(all="ignore"):
+                np.matmul(deviations[:n, :width], deviations[:n, :width].T, out=gram)
+            add_scaled(gram, scale, matrix)
+    squared_length = matrix[n, n] + np.mean(matrix.diagonal()[:n])
     return Sums(matrix, float(squared_length))
 
 
@@ -85,52 +85,3 @@ def _double_products(values: torch.Tensor, noise: Noise | None) -> Sums:
     if values.is_cuda:
         return Sums((blocks @ blocks.mT).sum(0).cpu().numpy(), float(squares.sum()))
     return Sums(vectors.numpy() @ vectors.numpy().T, float(squares.sum()))
-
-
-@summing_kernel
-def _centre(rows: Sequence[Floats], first: int, deviations: Floats, matrix: Doubles) -> float:
-    """Fill `deviations`, and add the products with the reference and the ones to `matrix`.
-
-    Returns the power of two by which the deviations were divided, so that their squares fit.
-    """
-    n, width = deviations.shape
-    total = np.zeros(width)
-    for image in range(n):
-        row = rows[image][first : first + width]
-        for unit in range(width):
-            total[unit] += row[unit]
-    reference = (total / n).astype(np.float32)
-    exact = reference.astype(np.float64)
-    for unit in range(width):
-        matrix[n, n] += exact[unit] * exact[unit]
-        matrix[n, n + 1] += exact[unit]
-    matrix[n + 1, n + 1] += width
-    largest = 0.0
-    for image in range(n):
-        row, deviation = rows[image][first : first + width], deviations[image]
-        with_reference = with_ones = squares = 0.0
-        for unit in range(width):
-            deviation[unit] = row[unit] - reference[unit]
-            wide = np.float64(deviation[unit])
-            with_reference += wide * exact[unit]
-            with_ones += wide
-            squares += wide * wide
-        matrix[image, n] += with_reference
-        matrix[image, n + 1] += with_ones
-        largest += squares
-    if not math.isfinite(largest):
-        return math.nan
-    if largest == 0 or 1e-6 < largest < 1e30:
-        return 1.0
-    scale = 2.0 ** math.floor(math.log2(largest) / 2)
-    for image in range(n):
-        for unit in range(width):
-            deviations[image, unit] *= 1 / scale
-    return scale
-
-
-@summing_kernel
-def _add_scaled(gram: Floats, scale: float, matrix: Doubles) -> None:
-    for row in range(len(gram)):
-        for column in range(len(gram)):
-            matrix[row, column] += gram[row, column] * scale

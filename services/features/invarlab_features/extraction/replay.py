@@ -1,6 +1,6 @@
 """Playing a tape: each step for every batch in turn, pausing at the layers that were asked for."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -20,8 +20,9 @@ class Step:
     call: Callable[..., Any]
     inputs: tuple[Value, ...]
     outputs: tuple[Value, ...]
-    # What `call` keeps alive.
+    # What `call` keeps alive: the module's tensors, and the size of those made from them.
     weights: tuple[Tensor, ...] = ()
+    made_bytes: int = 0
     # Whether `call` takes and gives a list with all the batches, to read its weights only once.
     joint: bool = False
 
@@ -31,10 +32,6 @@ class _Pause:
     layer: Layer
     inputs: tuple[Value]
     outputs: tuple[()] = ()
-
-
-# Joins neighbouring steps, without changing a bit. The set holds the values that are read twice.
-Fuse = Callable[[list[Step], set[Value]], list[Step]]
 
 
 def verbatim(operation: Operation) -> Step:
@@ -66,17 +63,16 @@ def verbatim(operation: Operation) -> Step:
 
 
 class TapeNetwork:
-    def __init__(self, tape: Tape, steps: list[Step], fuse: Fuse | None = None) -> None:
+    def __init__(self, tape: Tape, steps: list[Step]) -> None:
         """`steps` has one step for each of the tape's operations."""
         self.batch_size = tape.image.shape[0]
         self.batches_per_task = BATCHES_SHARING_WEIGHTS if any(s.joint for s in steps) else 1
         weights = [tensor for step in steps for tensor in step.weights]
-        packed = sum(t.numel() * t.element_size() for t in weights if t.is_mkldnn)
-        self.n_bytes = packed + tensor_bytes([t for t in weights if not t.is_mkldnn])
+        self.n_bytes = tensor_bytes(weights) + sum(step.made_bytes for step in steps)
         self._image = tape.image
         # Not the tape itself, which holds the weights that rewritten steps have replaced.
         marks = tape.layers
-        self._plan = lru_cache(4)(lambda layers: _plan(steps, marks, layers, fuse))
+        self._plan = lru_cache(4)(lambda layers: _plan(steps, marks, layers))
 
     def held_bytes(self, layers: Sequence[Layer]) -> int:
         held = most = self._image.n_bytes
@@ -117,22 +113,16 @@ def _plan(
     steps: list[Step],
     marks: dict[Layer, tuple[int, Value]],
     layers: Sequence[Layer],
-    fuse: Fuse | None,
 ) -> list[tuple[Step | _Pause, list[Value]]]:
     """The steps up to the deepest layer, each with the values that nothing reads after it."""
     pauses = defaultdict[int, list[_Pause]](list)
     for layer in layers:
         position, value = marks[layer]
         pauses[position].append(_Pause(layer, (value,)))
-    readings = Counter(value for step in steps for value in step.inputs)
-    readings.update(marks[layer][1] for layer in layers)
-    shared = {value for value, count in readings.items() if count > 1}
-
     ordered: list[Step | _Pause] = []
     start = 0
     for position in sorted(pauses):
-        stretch = steps[start:position]
-        ordered += [*(fuse(stretch, shared) if fuse else stretch), *pauses[position]]
+        ordered += [*steps[start:position], *pauses[position]]
         start = position
     last_use = {value: step for step in ordered for value in (*step.outputs, *step.inputs)}
     finished = defaultdict[Step | _Pause, list[Value]](list)

@@ -59,9 +59,9 @@ def prepare_module(
 
 def _candidates(tape: Tape, runtime: Runtime) -> Iterator[Network]:
     if runtime.device == "cpu":
-        from invarlab_features.extraction.cpu_steps import fuse, rewritten
+        from invarlab_features.extraction.cpu_steps import rewritten
 
-        yield TapeNetwork(tape, rewritten(tape), fuse)
+        yield TapeNetwork(tape, rewritten(tape))
     yield TapeNetwork(tape, [verbatim(operation) for operation in tape.operations])
 
 

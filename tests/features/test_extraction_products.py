@@ -9,6 +9,7 @@ from scipy import stats
 from scipy.spatial.distance import pdist, squareform
 from torch import nn
 
+from invarlab_analysis.stats.products import NETWORK_ERROR
 from invarlab_core.errors import InputError
 from invarlab_features.extraction import comparison, spill
 from invarlab_features.extraction.interface import Projection, Readout
@@ -56,7 +57,9 @@ def assert_products_of(products, responses):
         products.correlation_distances(), expected, atol=1e-5 * expected.max() + 1e-15
     )
     length = np.sqrt(np.mean(np.sum(values**2, axis=1)))
-    assert products.rounding_error == pytest.approx(2.0**-24 * length, rel=1e-5, abs=0)
+    assert products.rounding_error == pytest.approx(
+        NETWORK_ERROR["float32"] * length, rel=1e-5, abs=0
+    )
 
 
 @pytest.mark.usefixtures("either_way")
@@ -117,7 +120,7 @@ def test_zscores_leave_out_units_that_vary_only_by_rounding(subject):
     np.testing.assert_allclose(products.gram(), scores @ scores.T, atol=1e-8)
     np.testing.assert_allclose(products.correlation_distances(), 1 - np.corrcoef(scores), atol=1e-9)
     length = np.sqrt(np.mean(np.sum((varying / varying.std(axis=0)) ** 2, axis=1)))
-    assert products.rounding_error == pytest.approx(2.0**-24 * length, rel=1e-6)
+    assert products.rounding_error == pytest.approx(NETWORK_ERROR["float32"] * length, rel=1e-6)
 
 
 def test_passes_keep_to_the_disk(monkeypatch, tmp_path):

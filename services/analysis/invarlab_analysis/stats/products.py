@@ -12,9 +12,11 @@ from numpy.typing import ArrayLike
 
 from invarlab_analysis.stats.arrays import Floats
 
-UNIT_ROUNDOFF = {"float32": 2.0**-24, "float16": 2.0**-11, "bfloat16": 2.0**-8}
-# Differences count once they are this many roundoffs; a network's own error is a few.
-RESOLVING_ROUNDOFFS = 32
+# A deep network's relative error, as measured against float64. In float32 it builds up within each
+# sum, to tens of roundoffs; the short formats sum in float32 and are rounded only once a layer.
+NETWORK_ERROR = {"float32": 32 * 2.0**-24, "float16": 2.0**-11, "bfloat16": 2.0**-8}
+# Differences count once they are this many times the error; distances are then good to a few %.
+RESOLVING_RATIO = 32
 _DOUBLE_ERROR = 1e-14
 _SINGLE_ERROR = 2e-6
 
@@ -39,7 +41,7 @@ class Products:
     @classmethod
     def of_network(cls, matrix: Floats, precision: str, magnitude: float) -> Self:
         """As the feature service gives them, with the patterns' root-mean-square length."""
-        return cls(matrix, UNIT_ROUNDOFF[precision] * magnitude, _SINGLE_ERROR)
+        return cls(matrix, NETWORK_ERROR[precision] * magnitude, _SINGLE_ERROR)
 
     def __len__(self) -> int:
         return len(self.matrix) - 2
@@ -90,7 +92,7 @@ class Products:
         typical = _typical(self.squared_distances())
         if not typical > 0:
             return "it gives most images the same response"
-        if typical <= (RESOLVING_ROUNDOFFS * self.rounding_error) ** 2:
+        if typical <= (RESOLVING_RATIO * self.rounding_error) ** 2:
             return "its differences between images lie within rounding error"
         return None
 
@@ -106,7 +108,7 @@ class Products:
         # What is left of the squared distance once the gain is taken out.
         residual = _typical(2 * distances * np.outer(lengths, lengths))
         lost = 8 * self.product_error * float(np.median(self.matrix.diagonal()[:-2]))
-        if not residual > (RESOLVING_ROUNDOFFS * self.rounding_error) ** 2 + lost:
+        if not residual > (RESOLVING_RATIO * self.rounding_error) ** 2 + lost:
             return "its differences between images lie within rounding error"
         return None
 

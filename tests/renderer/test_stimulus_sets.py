@@ -99,7 +99,9 @@ def test_pixels_do_not_depend_on_the_rest_of_the_set_or_on_threads(store, all_le
             {"recipe": recipe}
             for recipe in [
                 {"distance": 3},
+                {"object_size": 0.5},
                 {"elevation": 20},
+                {"match_histograms": False},
                 {"field_of_view": 80},
                 {"ambient": 1},
                 {"light": (1, 1, 0)},

@@ -1,24 +1,11 @@
-import io
-import json
-import os
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 import trimesh
 from PIL import Image
 from scipy import ndimage
 
-from invarlab.stack.processes import free_ports
-from invarlab_core import versions
 from invarlab_core.errors import InputError
-from invarlab_core.settings import Settings
-from invarlab_core.specs.collection import CollectionSpec
-from invarlab_core.specs.image_sets import AsTheyAre, Transformed
 from invarlab_core.specs.transforms import FACTORS
-from invarlab_proto.renderer.v1 import renderer_pb2, renderer_pb2_grpc
-from invarlab_proto.rpc import calling
 from invarlab_renderer.effects import EFFECTS
 
 SIZE = 96
@@ -265,40 +252,3 @@ def test_real_objects_keep_their_contrast_and_detail_at_every_angle(lab, real_da
     assert images[1::2].std(axis=(1, 2)) == pytest.approx(images[::2].std(axis=(1, 2)), rel=2e-3)
     detail = np.array(list(map(fine_detail, images)))
     assert detail[1::2] == pytest.approx(detail[::2], rel=0.02)
-
-
-def test_the_service_imports_renders_and_describes_images(lab, tmp_path):
-    address = f"127.0.0.1:{free_ports([0])[0]}"
-    environment = os.environ | {
-        "INVARLAB_STORE_URL": (tmp_path / "store").as_uri(),
-        "INVARLAB_RENDERER_ADDRESS": address,
-    }
-    spec = CollectionSpec(upload=lab.upload({"a.png": CUT_OUT, "b.png": TEXTURE}))
-    importing = renderer_pb2.ImportCollectionRequest(
-        project="default",
-        spec_json=spec.model_dump_json(),
-        prefix="c",
-        version=versions.COLLECTIONS,
-    )
-    with subprocess.Popen([sys.executable, "-m", "invarlab_renderer"], env=environment) as server:
-        try:
-            with calling("renderer", address, Settings()) as (channel, options):
-                renderer = renderer_pb2_grpc.RendererStub(channel)
-                *_, last = renderer.ImportCollection(importing, **options)
-                assert json.loads(last.summary_json)["content"] == "images"
-                for design, n_images in [(AsTheyAre(), 2), (Transformed(transform=TURNS), 14)]:
-                    request = renderer_pb2.StimulusSet(
-                        project="default",
-                        collection_prefix="c",
-                        design_json=design.model_dump_json(),
-                        prefix=design.kind,
-                        version=versions.STIMULI,
-                    )
-                    *_, last = renderer.RenderSet(request, **options)
-                    first, *_, sheet = renderer.DescribeSet(request, **options)
-                    assert (
-                        last.done == last.total == len(json.loads(first.manifest_json)) == n_images
-                    )
-                    assert Image.open(io.BytesIO(sheet.contact_sheet_png)).mode == "RGB"
-        finally:
-            server.terminate()

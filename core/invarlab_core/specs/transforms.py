@@ -144,8 +144,8 @@ def _angle(name: str, title: str, **traits: Any) -> Factor:
 
 _OF_MESHES: dict[str, Any] = {"needs_meshes": True, "needs_orientation": True}
 _SMALL: dict[str, Any] = {"object_size": 0.4, "view_size": 0.5}
-_MOVED = _SMALL | {"largest_object": lambda offset: 1 - 2 * abs(offset)}
-_SCALED = _SMALL | {"largest_object": lambda scale: 1 / scale}
+_MOVED: dict[str, Any] = _SMALL | {"largest_object": lambda offset: 1 - 2 * abs(offset)}
+_SCALED: dict[str, Any] = _SMALL | {"largest_object": lambda scale: 1 / scale}
 
 FACTORS = {
     factor.name: factor

@@ -14,6 +14,8 @@ from invarlab_renderer.effects import Viewpoint
 from invarlab_renderer.objects.matte import TOLERANCE, Pixels, differences, without_background
 from invarlab_renderer.objects.placing import Sprite
 
+TREATMENT_FIELD = ("treatment", "U20")  # of a shard
+
 _WORKING_SIDE = 2048
 # Shares of the image's border. A portrait's shoulders take up to a third.
 _UNIFORM_BORDER = 2 / 3

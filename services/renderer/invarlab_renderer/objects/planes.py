@@ -38,7 +38,8 @@ def to_overlay(planes: Planes) -> Overlay:
 
 def outline(planes: Planes) -> Layer:
     """A layer that leaves out what is less than half opaque."""
-    return planes[0] if len(planes) == 1 else (planes[1] >= _HALF_OPAQUE) - np.int16(1)
+    layer: Layer = planes[0] if len(planes) == 1 else (planes[1] >= _HALF_OPAQUE) - np.int16(1)
+    return layer
 
 
 def match_object(planes: Planes, mean: float, sd: float, seed: int) -> None:

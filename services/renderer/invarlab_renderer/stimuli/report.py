@@ -1,5 +1,6 @@
 """What a stored set holds: its manifest, calibration table and contact sheet."""
 
+import math
 import statistics
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from invarlab_core.shards import OBJECT_MEASURES
+from invarlab_core.shards import OBJECT_MEASURES, SHARD_IMAGES
 from invarlab_core.specs.stimuli import StimulusDesign
 from invarlab_core.specs.transforms import FACTORS
 from invarlab_core.store import Store
@@ -25,6 +26,7 @@ from invarlab_renderer.stimuli.views import Catalogue, View, Views
 
 Row = dict[str, Any]
 _IDENTITIES_SHOWN = 8
+_SHARD_BYTES_AT_ONCE = 1 << 30
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,8 @@ def describe_set(
     def describe(start: int) -> _ClassReport:
         return _describe_class(design, images(start), on_sheet=start < MAX_ROWS * per_class)
 
-    with ThreadPoolExecutor(threads, thread_name_prefix="describe") as pool:
+    room = _SHARD_BYTES_AT_ONCE // (SHARD_IMAGES * math.prod(design.recipe.image_shape))
+    with ThreadPoolExecutor(min(threads, room), thread_name_prefix="describe") as pool:
         parts = list(pool.map(describe, range(0, design.n_images, per_class)))
     note = f"The first {MAX_ROWS} of {len(parts)} rows" if len(parts) > MAX_ROWS else ""
     return SetReport(
@@ -92,6 +95,8 @@ def _describe_class(
         label.append(first["identity"])
     if first["scrambled"]:
         label.append("scrambled")
+    elif by_level and "treatment" in first:
+        label.append(first["treatment"].replace("_", " "))
     by_group = [
         _calibration_row(manifest[index :: len(levels)], pixels[index])
         for index in range(len(levels))
@@ -112,7 +117,10 @@ def _manifest_row(view: View, record: np.void) -> Row:
 
 
 def object_measures(record: np.void) -> Row:
-    row: Row = {measure: float(record[measure]) for measure in OBJECT_MEASURES}
+    row: Row = {}
+    if "treatment" in (record.dtype.names or ()):
+        row["treatment"] = str(record["treatment"])
+    row |= {measure: float(record[measure]) for measure in OBJECT_MEASURES}
     if row["object_area"] == 0:
         row["object_x"] = row["object_y"] = None
     return row

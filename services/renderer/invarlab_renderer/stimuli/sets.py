@@ -11,7 +11,7 @@ from invarlab_core.specs.stimuli import Recipe, StimulusDesign
 from invarlab_core.store import Store
 from invarlab_renderer.collections.stored_images import StoredImages
 from invarlab_renderer.effects import EFFECTS, Scene
-from invarlab_renderer.objects.image_objects import load_object
+from invarlab_renderer.objects.image_objects import TREATMENT_FIELD, load_object
 from invarlab_renderer.objects.placing import placer
 from invarlab_renderer.objects.planes import Planes, match_object, outline, to_planes
 from invarlab_renderer.stimuli.background import PhaseNoise, model_amplitude
@@ -41,27 +41,30 @@ def render_set(
     load = functools.lru_cache(maxsize=threads)(functools.partial(_drawing, objects, recipe))
     effect = functools.partial(EFFECTS[design.factor], neutral_scene(design))
     scene_at = functools.lru_cache(maxsize=1024)(effect)
+    extra = [TREATMENT_FIELD] if isinstance(objects, StoredImages) else []
 
     @functools.lru_cache(maxsize=design.scrambled * _PIXELS_KEPT_FOR_TWINS // recipe.size**2)
-    def intact(view: View) -> Planes:
-        planes = load(view.class_name, view.identity)(scene_at(view.level))
+    def intact(view: View) -> tuple[Planes, tuple[str, ...]]:
+        draw, notes = load(view.class_name, view.identity)
+        planes = draw(scene_at(view.level))
         if recipe.match_histograms:
             ties = item_seed(seed, view.intact_id, "object ties")
             match_object(planes, recipe.mean, recipe.object_sd, ties)
-        return planes
+        return planes, notes
 
     def fill(records: Shard, batch: list[View], noise: PhaseNoise) -> None:
         for index, view in enumerate(batch):
-            planes, scene = intact(dataclasses.replace(view, scrambled=False)), scene_at(view.level)
+            planes, notes = intact(dataclasses.replace(view, scrambled=False))
+            scene = scene_at(view.level)
             if view.scrambled:
                 tiles = item_seed(seed, view.id, "tiles")
                 planes = scramble_tiles(planes, scene, recipe.scramble, tiles)
             pixels = finished_image(planes, scene, view, recipe, noise, seed)
-            records[index] = (view.id, *measure_object(outline(planes)), pixels)
+            records[index] = (view.id, *measure_object(outline(planes)), pixels, *notes)
 
     def plan(images: range) -> tuple[Shard, list[Task]]:
         members = [views[index] for index in images]
-        shard = empty_shard([view.id for view in members], recipe.size, recipe.colour)
+        shard = empty_shard([view.id for view in members], recipe.size, recipe.colour, extra)
         return shard, [
             functools.partial(fill, shard[batch], members[batch], backgrounds())
             for batch in batches(images, views.n_levels)
@@ -72,13 +75,14 @@ def render_set(
 
 def _drawing(
     objects: MeshSource | StoredImages, recipe: Recipe, class_name: str, identity: str
-) -> Callable[[Scene], Planes]:
+) -> tuple[Callable[[Scene], Planes], tuple[str, ...]]:
+    """Also the values of the shard's extra fields."""
     if isinstance(objects, StoredImages):
         shown = load_object(objects, objects.entry(class_name, identity), recipe.aperture)
         place = placer(shown.sprite, recipe.size)
-        return lambda scene: to_planes(place(scene), recipe.colour)
+        return (lambda scene: to_planes(place(scene), recipe.colour)), (shown.treatment,)
     mesh = objects.mesh(class_name, identity)
-    return lambda scene: shaded_scene(mesh, scene, recipe)[None]
+    return (lambda scene: shaded_scene(mesh, scene, recipe)[None]), ()
 
 
 def _backgrounds(recipe: Recipe, store: Store, limits: Limits) -> PhaseNoise:

@@ -34,7 +34,6 @@ def describe_transformed(images: TransformedSet, store: Store, prefix: str) -> S
             "identity": source.identity,
             "level": level_value(level),
             "repeat": condition.repeat,
-            "treatment": str(record["treatment"]),
             **object_measures(record),
         }
         manifest.append(row | source.labels | row)

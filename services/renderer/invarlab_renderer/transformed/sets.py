@@ -17,6 +17,7 @@ from invarlab_core.store import Store
 from invarlab_renderer.collections.stored import StoredCollection
 from invarlab_renderer.collections.stored_images import StoredImages
 from invarlab_renderer.effects import EFFECTS, Overlay, Scene, Viewpoint
+from invarlab_renderer.objects.image_objects import TREATMENT_FIELD
 from invarlab_renderer.objects.placing import composite, placer
 from invarlab_renderer.objects.planes import match_object, to_overlay, to_planes
 from invarlab_renderer.stimuli.background import PhaseNoise, model_amplitude
@@ -64,7 +65,7 @@ class TransformedSet:
         def plan(images: range) -> tuple[Shard, list[Task]]:
             conditions = list(map(self.condition, images))
             ids = [condition.id for condition in conditions]
-            shard = empty_shard(ids, self.design.size, self._colour, [("treatment", "U20")])
+            shard = empty_shard(ids, self.design.size, self._colour, [TREATMENT_FIELD])
             return shard, [
                 functools.partial(self._fill, shard[batch], conditions[batch])
                 for batch in batches(images, self.per_identity)

@@ -121,6 +121,22 @@ def test_each_manipulation_survives_the_matching(lab, content, factor):
     assert (sharing == sharing[0]).all()
 
 
+def test_light_survives_where_it_leaves_the_order_of_faces(lab):
+    box = trimesh.creation.box([1, 1, 1]).export(file_type="off")
+    lab.bring({"box/a.off": box}, orientation={"up": "+Y", "front": "+Z"})
+    levels, view = [-10, 0, 10, 25], {"size": 128, "elevation": 0}
+    shading = stacked(show(lab, "light", levels, view | {"match_histograms": False}))
+    images = stacked(show(lab, "light", levels, view))
+    side, front = np.s_[:, 40:88, 20:42], np.s_[:, 40:88, 50:105]
+    true, finished = (
+        each[front].mean(axis=(1, 2)) - each[side].mean(axis=(1, 2)) for each in (shading, images)
+    )
+    assert np.ptp(shading[side], axis=(1, 2)).max() == 0
+    assert true.min() > 0
+    assert np.diff(finished).min() > 1
+    assert np.diff(true).min() > 1
+
+
 @pytest.mark.parametrize("content", ["meshes", "images"])
 @pytest.mark.parametrize(
     ("factor", "level"), [("x", -0.24), ("y", 0.24), ("scale", 0.6), ("rotation", 45)]

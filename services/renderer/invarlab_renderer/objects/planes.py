@@ -1,10 +1,13 @@
 """An object's luminance apart from its outline and hues, so that only the first is matched."""
 
+from collections.abc import Callable
+from dataclasses import replace
+
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from invarlab_renderer.effects import Overlay
+from invarlab_renderer.effects import Overlay, Scene
 from invarlab_renderer.stimuli.histogram import match_histogram
 from invarlab_renderer.stimuli.raster import Layer
 
@@ -14,6 +17,7 @@ Planes = NDArray[np.int16]
 
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _HALF_OPAQUE = 128
+_USUAL_SHADING_SD = 51
 
 
 def to_planes(overlay: Overlay, colour: bool) -> Planes:
@@ -42,9 +46,24 @@ def outline(planes: Planes) -> Layer:
     return layer
 
 
-def match_object(planes: Planes, mean: float, sd: float, seed: int) -> None:
+def matched_object(
+    draw: Callable[[Scene], Planes], scene: Scene, mean: float, sd: float, seed: int
+) -> Planes:
+    """Matching keeps only ranks, which most moves of the light leave as they were on a box. So
+    the object is matched under the neutral light, and the change in its shading is then added."""
+    planes = draw(scene)
     pixels = planes[0].reshape(-1)
-    _set_covered(pixels, match_histogram(_covered(pixels), mean, sd, seed))
+    levels = _covered(pixels)
+    if not scene.viewpoint.light or not levels.size:
+        _set_covered(pixels, match_histogram(levels, mean, sd, seed))
+        return planes
+    neutral = draw(replace(scene, viewpoint=replace(scene.viewpoint, light=0)))[0, planes[0] >= 0]
+    matched = match_histogram(neutral, mean, sd, seed)
+    relit = matched + (levels - neutral) * (sd / _USUAL_SHADING_SD)
+    # With the mean and s.d. that every matched object has.
+    relit = matched.mean() + (relit - relit.mean()) * (matched.std() / (relit.std() or 1))
+    _set_covered(pixels, np.rint(relit).clip(0, 255).astype(np.uint8))
+    return planes
 
 
 def paste(planes: Planes, background: Layer) -> None:

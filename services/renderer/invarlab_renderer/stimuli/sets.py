@@ -13,7 +13,7 @@ from invarlab_renderer.collections.stored_images import StoredImages
 from invarlab_renderer.effects import EFFECTS, Scene
 from invarlab_renderer.objects.image_objects import TREATMENT_FIELD, load_object
 from invarlab_renderer.objects.placing import placer
-from invarlab_renderer.objects.planes import Planes, match_object, outline, to_planes
+from invarlab_renderer.objects.planes import Planes, matched_object, outline, to_planes
 from invarlab_renderer.stimuli.background import PhaseNoise, model_amplitude
 from invarlab_renderer.stimuli.photograph import photograph_amplitude
 from invarlab_renderer.stimuli.raster import shaded_scene
@@ -46,11 +46,11 @@ def render_set(
     @functools.lru_cache(maxsize=design.scrambled * _PIXELS_KEPT_FOR_TWINS // recipe.size**2)
     def intact(view: View) -> tuple[Planes, tuple[str, ...]]:
         draw, notes = load(view.class_name, view.identity)
-        planes = draw(scene_at(view.level))
-        if recipe.match_histograms:
-            ties = item_seed(seed, view.intact_id, "object ties")
-            match_object(planes, recipe.mean, recipe.object_sd, ties)
-        return planes, notes
+        scene = scene_at(view.level)
+        if not recipe.match_histograms:
+            return draw(scene), notes
+        ties = item_seed(seed, view.intact_id, "object ties")
+        return matched_object(draw, scene, recipe.mean, recipe.object_sd, ties), notes
 
     def fill(records: Shard, batch: list[View], noise: PhaseNoise) -> None:
         for index, view in enumerate(batch):

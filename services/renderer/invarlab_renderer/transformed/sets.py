@@ -1,7 +1,7 @@
 """Renders each object at each level."""
 
 import functools
-from collections.abc import Collection, Generator
+from collections.abc import Callable, Collection, Generator
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,7 +19,7 @@ from invarlab_renderer.collections.stored_images import StoredImages
 from invarlab_renderer.effects import EFFECTS, Overlay, Scene, Viewpoint
 from invarlab_renderer.objects.image_objects import TREATMENT_FIELD
 from invarlab_renderer.objects.placing import composite, placer
-from invarlab_renderer.objects.planes import match_object, to_overlay, to_planes
+from invarlab_renderer.objects.planes import Planes, matched_object, to_overlay, to_planes
 from invarlab_renderer.stimuli.background import PhaseNoise, model_amplitude
 from invarlab_renderer.stimuli.recipe import measure_object
 from invarlab_renderer.stimuli.sharding import Task, batches, write_missing_shards
@@ -85,10 +85,13 @@ class TransformedSet:
             if condition.level != level:
                 level = condition.level
                 scene = EFFECTS[design.factor](neutral, level)
-                overlay = place(scene)
-                measures = _measures(overlay)
                 if design.match_histograms:
-                    overlay = _matched(overlay, item_seed(design.seed, source.identity, "ties"))
+                    overlay = _matched(
+                        place, scene, item_seed(design.seed, source.identity, "ties")
+                    )
+                else:
+                    overlay = place(scene)
+                measures = _measures(overlay)
                 overlay = scene.finish(overlay, GREY[0]) if scene.finish else overlay
             pixels = np.empty((size, size, 3 if self._colour else 1), np.uint8)
             composite(overlay, self._background(condition.id), pixels)
@@ -101,10 +104,11 @@ class TransformedSet:
         return noise.clip(0, 255).astype(np.uint8)
 
 
-def _matched(overlay: Overlay, seed: int) -> Overlay:
-    planes = to_planes(overlay, colour=True)
-    match_object(planes, GREY[0], _MATCHED_SD, seed)
-    return to_overlay(planes)
+def _matched(place: Callable[[Scene], Overlay], scene: Scene, seed: int) -> Overlay:
+    def draw(shown: Scene) -> Planes:
+        return to_planes(place(shown), colour=True)
+
+    return to_overlay(matched_object(draw, scene, GREY[0], _MATCHED_SD, seed))
 
 
 def _measures(overlay: Overlay) -> tuple[float, ...]:

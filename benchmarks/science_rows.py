@@ -51,7 +51,7 @@ def importing(folder: Path) -> Iterator[Row]:
 def stimuli(folder: Path) -> Iterator[Row]:
     azimuths, meshes = baseline_study.TUNING_AZIMUTHS, _meshes(folder)
     with warm_stack() as client:
-        design = {"classes": CLASSES, "n_identities": IDENTITIES, "azimuths": azimuths}
+        design = {"classes": CLASSES, "n_identities": IDENTITIES, "levels": azimuths}
         spec = design | {"collection": _import(client, folder)}
         with PeakMemory() as memory:
             ours, status = timed(lambda: finish(client, "stimulus-sets", spec))

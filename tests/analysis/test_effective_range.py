@@ -9,9 +9,9 @@ from invarlab_analysis.stats import effective_range as stats
 from invarlab_analysis.stats.across_networks import estimate, sign_test
 from invarlab_analysis.stats.pixels import paired_correlations, pixel_curves
 from invarlab_analysis.studies.ranges import range_row
-from invarlab_core.specs.unit_study import EffectiveRange
+from invarlab_core.specs.unit_axis import Axis
 
-SETTINGS = EffectiveRange()
+AXIS = Axis("azimuth", "azimuth", "circular", "°", 0, list(range(-90, 91, 15)))
 
 
 def flat(groups):
@@ -62,7 +62,7 @@ def test_the_extent_is_the_unbroken_run_around_the_front(preferred, expected):
     groups = noise(2)
     groups[1] = 0
     groups[1, list(preferred)] = 9
-    row = range_row("responses", stats.population([contrast(groups, 1)]), None, SETTINGS)
+    row = range_row("responses", stats.population([contrast(groups, 1)]), None, AXIS, 0.05)
     assert (
         tuple(row[k] for k in ("extent", "low", "high", "low_at_limit", "high_at_limit"))
         == expected
@@ -79,18 +79,18 @@ def test_a_range_that_comes_from_selection_alone_is_gone_on_held_out_identities(
         stats.population([contrast(seen[..., lucky], 0, each)])
         for each in (None, unseen[..., lucky])
     )
-    row = range_row("responses", published, held_out, SETTINGS)
+    row = range_row("responses", published, held_out, AXIS, 0.05)
     assert (row["extent"], row["held_out_extent"]) == (195, 0)
 
 
 def test_no_units_give_a_missing_extent_rather_than_zero():
     curves = stats.population([contrast(noise(0)[..., :0], 0)])
-    assert range_row("responses", curves, None, SETTINGS)["extent"] is None
+    assert range_row("responses", curves, None, AXIS, 0.05)["extent"] is None
 
 
 def test_longest_runs_and_their_extremes():
     significant = np.array([[1, 1, 0, 1, 1, 1], [0, 0, 0, 0, 0, 0], [1] * 6, [1, 0, 1, 0, 1, 0]])
-    runs = stats.longest_runs(significant.astype(bool))
+    runs = stats.longest_runs(significant.astype(bool), np.ones(significant.shape[1]))
     assert runs.tolist() == [3, 0, 6, 1]
     narrow, wide = stats.extremes(runs, 0.3, np.random.default_rng(0))
     assert (narrow.tolist(), wide.tolist()) == ([1], [2])
@@ -122,3 +122,27 @@ def test_summaries_across_networks():
     assert np.isnan(estimate(np.array([4.0])).sd)
     assert sign_test(np.array([105, 105, 105, 105, 75, np.nan]), 75).p == pytest.approx(2 / 16)
     assert np.isnan(sign_test(np.array([np.nan]), 75).p)
+
+
+@pytest.mark.parametrize(
+    ("spacing", "reference", "levels", "significant", "expected"),
+    [
+        ("logarithmic", 1, [0.25, 0.5, 1, 4], [0, 1, 1, 1], (4.5, 0.5, 4, True)),
+        ("linear", 0, [0, 0.1, 0.2, 0.3], [1, 1, 1, 0], (0.3, 0, 0.2, False)),
+        ("circular", 0, [270, 0, 90, 180], [1, 1, 0, 1], (270, 180, 0, False)),
+        ("circular", 0, [270, 0, 90, 180], [1, 1, 1, 1], (360, 270, 180, False)),
+        ("circular", 0, [-60, 0, 60], [1, 0, 1], (0, None, None, None)),
+        ("ordinal", "mid", ["low", "mid", "high"], [0, 1, 1], (2, "mid", "high", True)),
+        ("nominal", "sun", ["sun", "lamp", "dusk"], [1, 0, 1], (None,) * 4),
+    ],
+)
+def test_an_extent_follows_the_spacing(spacing, reference, levels, significant, expected):
+    axis = Axis("factor", "factor", spacing, "", reference, levels)
+    assert axis.in_order(levels[::-1]) == levels
+    noise = np.tile(np.arange(20.0), (len(levels), 1))
+    row = range_row("r", stats.Curves(noise + 50 * np.c_[significant], noise), None, axis, 0.05)
+    assert (row["extent"], row["low"], row["high"], row["high_at_limit"]) == expected
+    assert row["n_levels"] == sum(significant)
+    if expected[0]:
+        runs = stats.longest_runs(np.array([significant]), np.array(axis.widths), axis.is_closed)
+        assert runs == [expected[0]]

@@ -55,3 +55,16 @@ def test_the_stricter_peak_wants_exactly_one_level_above_mean_plus_sd():
 
 def test_no_units():
     assert len(classify(np.zeros((5, 4, 0))).type) == 0
+
+
+def test_an_offset_changes_nothing_for_units_that_are_not_rectified():
+    groups = np.random.default_rng(0).normal([[[0]], [[2]], [[1]]], 1, (3, 20, 4)).round(1)
+    groups[:, :, 0] = groups.min()
+    rows, responses = np.arange(60).reshape(3, 20), groups.reshape(60, 4).astype(np.float32)
+    first, second = (
+        unit_types(responses - offset, rows, 0.05, "maximum", -offset, -10 - offset)
+        for offset in (0, 64)
+    )
+    assert first.type.tolist() == second.type.tolist() == ["silent"] + ["specific"] * 3
+    np.testing.assert_allclose(first.means, groups.mean(axis=1).T + 10, 1e-5)
+    np.testing.assert_allclose(*(t.relative_invariance_index for t in (first, second)), 1e-4)

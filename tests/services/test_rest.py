@@ -65,7 +65,7 @@ def test_the_feature_service_wants_its_token(served):
     ("changes", "cause"),
     [
         ({"target": ["sofa"]}, "target: unknown key"),
-        ({"layers": ["conv9"]}, "layers: Unknown layer 'conv9'.*relu1"),
+        ({"layers": ["conv9"]}, "no layer matches 'conv9'"),
         ({"targets": ["piano"]}, "targets: Unknown class 'piano'"),
         ({"models": [{"name": "alexnet"}]}, "'alexnet'.*alexnet_caffe"),
         ({"models": [{"name": "alexnet_caffe", "weights": "imagenet"}]}, "'imagenet'"),
@@ -133,7 +133,7 @@ def test_lists_and_tables_are_paged(served, small_study):
             yield from page["items"]
             path = page["next"]
 
-    views = {"collection": "builtin:furniture", "classes": ["lamp", "bed"], "azimuths": [22.5, -45]}
+    views = {"collection": "builtin:furniture", "classes": ["lamp", "bed"], "levels": [22.5, -45]}
     ids = [finish(served, "stimulus-sets", views | {"n_identities": n})["id"] for n in (1, 2, 3)]
     assert [each["id"] for each in walk("/v1/stimulus-sets?limit=2")] == ids[::-1]
     assert finish(served, "stimulus-sets", views | {"n_identities": 3})["id"] == ids[2]

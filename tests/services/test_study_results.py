@@ -29,9 +29,9 @@ def images(served, small_study):
 
     def of_set(name, scrambled=False):
         rows = manifest[(manifest["set"] == name) & (manifest["scrambled"] == scrambled)]
-        rows = rows.assign(azimuth=0) if name == "selectivity" else rows
-        ids = rows.sort_values(["class", "azimuth", "identity"])["id"]
-        shape = (rows["class"].nunique(), rows["azimuth"].nunique(), -1, 227, 227)
+        rows = rows.assign(level=0) if name == "selectivity" else rows
+        ids = rows.sort_values(["class", "level", "identity"])["id"]
+        shape = (rows["class"].nunique(), rows["level"].nunique(), -1, 227, 227)
         return np.stack([pixels[each] for each in ids]).reshape(shape)
 
     return of_set
@@ -67,7 +67,7 @@ def test_unit_types(small_study, images):
         assert (ours["type"] == "invariant").tolist() == invariant.tolist()
         assert (ours["type"] == "specific").tolist() == specific.tolist()
         peaks = np.array([-60, -30, 0, 30, 60])[responses.mean(axis=1).argmax(axis=0)]
-        assert ours["preferred_azimuth"][specific].tolist() == peaks[specific].tolist()
+        assert ours["preferred_level"][specific].tolist() == peaks[specific].tolist()
 
 
 def test_effective_ranges(small_study, images):

@@ -96,7 +96,7 @@ def test_connectivity_equals_autograd_on_the_stored_units(replication, layer, so
     ours = "seed == 1 and `class` == 'toilet' and layer == @layer"
     types = table(replication, "unit_types").query("seed == 1 and `class` == 'toilet'")
     units = types.query("layer == @layer and type == 'invariant'")["unit"].tolist()
-    sources = types.query("layer == @source and preferred_azimuth == 0")["unit"].tolist()
+    sources = types.query("layer == @source and preferred_level == 0")["unit"].tolist()
     kernel = torch.tensor(alexnet.weights(1)[layer]).double()
     totals = []
     for weights in (kernel, torch.ones_like(kernel)):
@@ -104,7 +104,7 @@ def test_connectivity_equals_autograd_on_the_stored_units(replication, layer, so
         torch.conv2d(inputs, weights, padding=1, groups=2).flatten()[units].sum().backward()
         totals.append(inputs.grad.flatten()[sources].sum().item())
     rows = table(replication, "connectivity").query(ours)
-    (row,) = rows.query("type == 'invariant' and source_azimuth == 0").itertuples()
+    (row,) = rows.query("type == 'invariant' and source_level == 0").itertuples()
     assert row.n_connections == totals[1] > 0
     assert row.mean_weight == pytest.approx(totals[0] / totals[1])
 
@@ -123,7 +123,7 @@ def test_detection_covers_every_condition_on_identities_of_its_own(replication):
     for_detection = manifest["set"].isin(["detection", "distractors"])
     assert not set(manifest["identity"][for_detection]) & set(manifest["identity"][~for_detection])
     drawn = manifest[for_detection]
-    assert (drawn["azimuth"].abs() <= drawn["within"]).all()
+    assert (drawn["level"].abs() <= drawn["within"]).all()
     assert set(drawn["within"]) == {0, 60, 90}
 
 
@@ -167,7 +167,7 @@ def test_a_cancelled_feature_image_goes_on_from_its_saved_state(served, tmp_path
     for path in saved_states():
         path.unlink()
     # Another setting that the image does not depend on makes it a new step.
-    unbroken = spec | {"unit_types": spec["unit_types"] | {"azimuths": [60, 30, 0, -30, -60]}}
+    unbroken = spec | {"unit_types": spec["unit_types"] | {"levels": [60, 30, 0, -30, -60]}}
     succeeded(start_run(unbroken, tmp_path / "unbroken", home=served.home))
     assert saved_states()
     np.testing.assert_array_equal(*(invariant_image(tmp_path / n) for n in ("resumed", "unbroken")))

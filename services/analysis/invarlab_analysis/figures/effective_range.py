@@ -36,8 +36,8 @@ def range_figure(
         level_curve(lower, axis, pixels, "target_mean", "target_sem", **same)
         level_curve(lower, axis, pixels, "reference_mean", "reference_sem", **other)
         # An image correlates 1 with itself, far above all else.
-        changed = pixels.loc[pixels["level"] != axis.reference, ["target_mean", "reference_mean"]]
-        r = np.nan_to_num(changed.to_numpy(float))
+        changed = pixels.loc[pixels["level"] != axis.reference, "target_mean"]
+        r = np.nan_to_num(np.r_[changed, pixels["reference_mean"]].astype(float))
         lower.set_ylim(r.min() - 0.3 * np.ptp(r) - 0.002, r.max() + 0.4 * np.ptp(r) + 0.002)
         _range_bars(lower, ends[ends["source"] == "pixels"], axis, style.ORANGE)
         lower.set_ylabel(f"r with image at {axis.text(axis.reference)}")

@@ -45,17 +45,19 @@ def unit_types(
     peak: Literal["maximum", "above_mean_plus_sd"],
     baseline: Floats | float = 0,
     floor: Floats | float = 0,
+    resolution: float = 0,
 ) -> UnitTypes:
     """Classify the units of responses (images, units); rows (levels, n) holds each level's rows.
 
     A unit is silent if its response never varies and is no greater than its `baseline`. Sizes of
-    responses count from `floor`, or from a unit's lowest response where that is lower.
+    responses count from `floor`, or from a unit's lowest response where that is lower. Means
+    that agree within `resolution` have no spread.
     """
     by_level = moments(responses, rows)
     means = by_level.mean
     silent = (np.ptp(means, axis=0) == 0) & ~by_level.variance.any(axis=0) & (means[0] <= baseline)
     p = np.where(silent, np.nan, one_way_anova(by_level, rows.shape[1]))
-    spread = np.where(np.ptp(means, axis=0) > 0, means.std(axis=0, ddof=1), 0)
+    spread = np.where(np.ptp(means, axis=0) > resolution, means.std(axis=0, ddof=1), 0)
     preferred = untied_argmax(means)
     if peak == "above_mean_plus_sd":
         preferred[(means > means.mean(axis=0) + spread).sum(axis=0) != 1] = -1

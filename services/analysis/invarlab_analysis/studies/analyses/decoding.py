@@ -102,9 +102,9 @@ def report(results: LayerResults) -> list[Section]:
             f"an accuracy of {listed(scores)} (chance: {chance:.2f})."
         ),
         method=(
-            "Each image goes to the class whose mean pattern at the training level is nearest. The "
-            f"{design.spec.decoding.identities} identities of each class did not help to choose "
-            "the units, and are cross-validated, so none is on both sides. Selective units are "
+            f"{design.spec.decoding.identities} identities of each class, which did not help to "
+            "choose the units. Each image is given the class whose mean pattern at the training "
+            "level is nearest; no identity is both trained and tested on. Selective units are "
             "those of all classes."
         ),
         plots=[

@@ -57,7 +57,8 @@ def _blocks(network: Network, layer: str, target: str) -> Iterator[tuple[slice, 
 
 def _detect(network: Network, layer: str, target: str, pools: dict[str, Indices]) -> None:
     design = network.design
-    size = min(len(pools["invariant"]), len(pools["specific_center"]))
+    # A wholly invariant layer has no specific units to be matched with.
+    size = min(filter(None, (len(pools["invariant"]), len(pools["specific_center"]))), default=0)
     # All groups meet the same splits, so that they differ in their units alone.
     splits = draw_splits(design, network.rng("detection_splits", target))
     draws = {}
@@ -84,7 +85,7 @@ def _detect(network: Network, layer: str, target: str, pools: dict[str, Indices]
             if name == "all"
             else (centred_gram([responses[:, drawn.searchsorted(u)]]) for u in draws.get(name, ()))
         )
-        lack = "too few units" if size else "no invariant or no central units"
+        lack = "too few units" if size else "no invariant and no central units"
         columns = {
             "class": target,
             "units": name,
@@ -112,7 +113,8 @@ def report(results: LayerResults) -> list[Section]:
             for name, words in _STATED.items()
             if not np.isnan(mean := found[name, 0, varied].mean)
         ]
-        findings.append(f"for {target} {listed(scores)}")
+        verb = "with" if findings else "is detected with an accuracy of"
+        findings.append(f"{target} {verb} {listed(scores)}")
 
     def span(width: float) -> str:
         if not width:
@@ -122,7 +124,7 @@ def report(results: LayerResults) -> list[Section]:
     section = Section(
         title="Detection",
         finding=(
-            f"Trained at {axis.named(axis.reference)} and tested over {span(varied)}, accuracy is "
+            f"Trained at {axis.named(axis.reference)} and tested over {span(varied)}, "
             f"{'; '.join(findings)}."
         ),
         method=(

@@ -115,7 +115,7 @@ def report(results: LayerResults) -> list[Section]:
                 for each in (extents[target].mean, unseen[target].mean, control)
             )
             held_out = f"on new identities: {new}; " if unseen[target].n else ""
-            findings.append(f"{own} for {target} ({held_out}pixels: {raw})")
+            findings.append(f"{own} for {target} ({held_out}raw pixels: {raw})")
     counted = (
         f"The extent adds up the levels in the unbroken run around {axis.named(axis.reference)}"
         if axis.is_ordered

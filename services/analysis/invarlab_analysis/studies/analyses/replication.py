@@ -93,8 +93,8 @@ def report(results: LayerResults, classes: Sequence[str]) -> Section:
             + (f"; {listed(shares)} are selective again on new identities." if shares else ".")
         ),
         method=(
-            f"Identities are dealt out to the classes anew {settings.permutations} times, and units "
-            "are selected again. "
+            f"Identities are dealt out to the classes anew {settings.permutations} times, and "
+            "units are selected again. "
             * bool(settings.permutations)
             + "False-discovery control (Benjamini-Hochberg, "
             f"{settings.false_discovery_rate:g}) takes each unit's largest p, over the whole "

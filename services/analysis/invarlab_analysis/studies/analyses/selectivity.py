@@ -130,6 +130,7 @@ def report(results: LayerResults) -> list[Section]:
     for measure in () if design.is_ready_made else ("luminance", "contrast", "pixel_correlation"):
         where = {"set": "selectivity", "scrambled": False, "stimulus_seed": results.stimulus_seed}
         results.estimate(measure, None, values_of(calibration, measure, **where))
+    twins = "" if design.is_ready_made else " and from its own scrambled images"
     within = design.levels.within
     jitter = f"within {design.axis.span(within)} of " if within else "at "
     section = Section(
@@ -141,7 +142,7 @@ def report(results: LayerResults) -> list[Section]:
         ),
         method=(
             "A unit is selective when one class gives its largest mean response, and differs from "
-            f"every other class{'' if design.is_ready_made else ' and from its own scrambled images'} "
+            f"every other class{twins} "
             f"(two-sided rank-sum tests, p < {settings.alpha:g}, {settings.identities} images per "
             f"class, {jitter}{design.axis.named(design.axis.reference)})."
         ),

@@ -26,7 +26,13 @@ def run(network: Network) -> None:
         chosen = network.selective[layer, target]
         types = network.types[layer, target] = joined(
             unit_types(
-                block, rows, settings.alpha, settings.peak, chosen.baseline[at], chosen.floor[at]
+                block,
+                rows,
+                settings.alpha,
+                settings.peak,
+                chosen.baseline[at],
+                chosen.floor[at],
+                matrix.resolution,
             )
             for at, block in matrix.blocks()
         )

@@ -41,10 +41,22 @@ def _reporting_errors() -> Iterator[None]:
 @app.command()
 def run(
     spec: Annotated[Path, typer.Argument(help="A study's spec, in YAML or JSON.")],
-    out: Annotated[Path, typer.Option(help="The folder for the report, tables and figures.")],
+    out: Annotated[
+        Path | None, typer.Option(help="The folder for the report, tables and figures.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only say what it would take.")
+    ] = False,
 ) -> None:
     """Run a study, on $INVARLAB_URL or else on this machine."""
     with _reporting_errors():
+        if dry_run:
+            from invarlab.dry_run import describe, estimate
+
+            print(describe(estimate(spec)))
+            return
+        if out is None:
+            raise typer.BadParameter("Give a folder for the results.", param_hint="--out")
         from invarlab.run import run_and_tell
 
         sys.exit(run_and_tell(spec, out))

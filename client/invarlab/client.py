@@ -13,7 +13,7 @@ import httpx
 from invarlab.errors import InvarlabError
 
 Json = dict[str, Any]
-Noun = Literal["collections", "stimulus-sets", "models", "recordings", "studies"]
+Noun = Literal["collections", "stimulus-sets", "models", "recordings", "studies", "dry-runs"]
 
 RETRY_SECONDS = 30
 CHUNK_BYTES = 1 << 20

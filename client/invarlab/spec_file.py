@@ -1,6 +1,8 @@
 """A spec on disk, whose paths become ids before it is submitted."""
 
 import copy
+import glob
+import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -12,10 +14,12 @@ from pydantic import TypeAdapter, ValidationError
 from invarlab.errors import InvarlabError
 from invarlab_core.errors import InputError
 from invarlab_core.hashing import content_key
+from invarlab_core.levels import level_value
 from invarlab_core.specs.collection import CollectionSpec
 from invarlab_core.specs.documents import describe_errors, field_errors, parse_spec, path_text
 from invarlab_core.specs.recording import RecordingSpec
 from invarlab_core.specs.studies import RECORDING_KEYS, STUDY
+from invarlab_core.specs.transforms import FACTORS
 
 Place = tuple[str | int, ...]
 
@@ -83,18 +87,18 @@ class _Finder:
             case {"stimuli": {"background": {"photograph": str(source)}}} if is_unit_study:
                 yield from self._uploaded(source, ("stimuli", "background", "photograph"))
         for key in RECORDING_KEYS:
-            for at, source in enumerate(self._listed(key)):
-                yield from self._imported("recordings", source, (key, at))
-        models = self._listed("models")
+            given = self.document.get(key)
+            by_factor = isinstance(given, dict) and given and given.keys() <= FACTORS.keys()
+            for *within, last in (
+                [(key, factor) for factor in given or ()] if by_factor else [(key,)]
+            ):
+                for at, source in enumerate(_listed(given if within else self.document, last)):
+                    yield from self._imported("recordings", source, (*within, last, at))
+        models = _listed(self.document, "models")
         for at, model in enumerate(models):
             models[at] = model = {"name": model} if isinstance(model, str) else model
             if isinstance(model, dict):
                 yield from self._model_files(model, ("models", at))
-
-    def _listed(self, key: str) -> list[Any]:
-        if not isinstance(self.document.get(key, []), list):
-            self.document[key] = [self.document[key]]
-        return self.document.get(key) or []
 
     def _model_files(self, model: dict[str, Any], place: Place) -> Iterator[Attachment]:
         if str(model.get("name")).lower().endswith(".onnx"):
@@ -106,6 +110,36 @@ class _Finder:
         if isinstance(weights, str) and re.fullmatch(_WEIGHTS_FILE, weights):
             model.setdefault("label", f"{model.get('name')} {weights.removeprefix('./')}"[-255:])
             yield from self._uploaded(weights, (*place, "weights"))
+        if model.get("checkpoints"):
+            model["checkpoints"] = self._checkpoints(model["checkpoints"], (*place, "checkpoints"))
+            for at, each in enumerate(model["checkpoints"]):
+                if isinstance(each, dict) and isinstance(each.get("weights"), str):
+                    yield from self._uploaded(
+                        each["weights"], (*place, "checkpoints", at, "weights")
+                    )
+
+    def _checkpoints(self, given: Any, place: Place) -> list[Any]:
+        """From {step: path}, or from paths and patterns whose names hold the step."""
+        if isinstance(given, dict):
+            return [{"at": level_value(at), "weights": path} for at, path in given.items()]
+        given = given if isinstance(given, list) else [given]
+        if not all(isinstance(each, str) for each in given):
+            return list(given)
+        paths = [path for each in given for path in self._matching(each)]
+        numbers = [[int(digits) for digits in re.findall(r"\d+", path)] for path in paths]
+        varying = [each for each in zip(*numbers, strict=False) if len(set(each)) > 1]
+        if len(paths) == 1:
+            varying = [tuple(each) for each in [numbers[0][-1:]] if each]
+        if len(varying) != 1 or len(set(map(len, numbers))) > 1:
+            raise InputError(
+                f"{path_text(place)}: the step cannot be told from the names "
+                f"{', '.join(paths[:3])}; give it, as in {{0: start.pt, 500: later.pt}}"
+            )
+        return [{"at": at, "weights": path} for at, path in zip(varying[0], paths, strict=True)]
+
+    def _matching(self, pattern: str) -> list[str]:
+        found = glob.glob(os.path.expanduser(pattern), root_dir=self.folder)  # noqa: PTH111, PTH207
+        return sorted(found) if "*" in pattern and found else [pattern]
 
     def _uploaded(self, source: str, place: Place) -> Iterator[Attachment]:
         if not re.fullmatch(_UPLOAD_ID, source):
@@ -145,6 +179,12 @@ class _Finder:
                 f"{path_text(place)}: there is no {path} (paths are relative to the spec)"
             )
         return path
+
+
+def _listed(holder: Any, key: str) -> list[Any]:
+    if not isinstance(holder.get(key, []), list):
+        holder[key] = [holder[key]]
+    return holder.get(key) or []
 
 
 def _check(reader: TypeAdapter[Any], document: dict[str, Any], within: Place = ()) -> None:

@@ -8,7 +8,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from invarlab_core.db.database import Database
-from invarlab_core.db.schema import Artifact, JobStep, Step, TablePart
+from invarlab_core.db.schema import Artifact, JobStep, Json, Step, TablePart
 
 PART_ROWS = 5000
 
@@ -38,58 +38,73 @@ def save_table(session: Session, step: Step, name: str, table: Table) -> None:
         )
 
 
-def table_parts(session: Session, job_id: str) -> dict[str, list[TablePart]]:
+@dataclass(frozen=True)
+class Part:
+    """Stored rows, and the columns that one job adds to them."""
+
+    stored: TablePart
+    labels: Json
+
+    @property
+    def columns(self) -> list[str]:
+        return [*self.stored.columns, *self.labels]
+
+    @property
+    def n_rows(self) -> int:
+        return self.stored.n_rows
+
+
+def table_parts(session: Session, job_id: str) -> dict[str, list[Part]]:
     """Each table's parts by its name. `rows_of` reads their rows."""
     ordered = (
-        select(TablePart)
+        select(TablePart, JobStep.labels)
         .join(JobStep, JobStep.step_id == TablePart.step_id)
         .where(JobStep.job_id == job_id, JobStep.error.is_(None))
         .order_by(JobStep.position, TablePart.name, TablePart.part)
     )
-    tables: dict[str, list[TablePart]] = {}
-    for part in session.scalars(ordered):
-        tables.setdefault(part.name, []).append(part)
+    tables: dict[str, list[Part]] = {}
+    for part, labels in session.execute(ordered):
+        tables.setdefault(part.name, []).append(Part(part, labels or {}))
     return tables
 
 
-def columns_of(parts: Sequence[TablePart]) -> list[str]:
+def columns_of(parts: Sequence[Part]) -> list[str]:
     return list(dict.fromkeys(column for part in parts for column in part.columns))
 
 
-def rows_of(
-    database: Database, parts: Sequence[TablePart], offset: int = 0
-) -> Iterator[list[Cell]]:
+def rows_of(database: Database, parts: Sequence[Part], offset: int = 0) -> Iterator[list[Cell]]:
     """Rows from `offset` on, under `columns_of(parts)`, a part and a connection at a time."""
     columns = columns_of(parts)
     for part in parts:
         if offset < part.n_rows:
+            key = (part.stored.step_id, part.stored.name, part.stored.part)
             with database.read() as session:
-                rows = session.get_one(TablePart, (part.step_id, part.name, part.part)).rows[
-                    offset:
-                ]
-            if part.columns == columns:
+                rows = session.get_one(TablePart, key).rows[offset:]
+            if part.stored.columns == columns:
                 yield from rows
             else:
                 for row in rows:
-                    cells = dict(zip(part.columns, row, strict=True))
+                    cells = part.labels | dict(zip(part.stored.columns, row, strict=True))
                     yield [cells.get(column) for column in columns]
         offset = max(offset - part.n_rows, 0)
 
 
 def artifacts_of(session: Session, job_id: str) -> dict[str, Artifact]:
     ordered = (
-        select(Artifact)
+        select(Artifact, JobStep.folder)
         .join(JobStep, JobStep.step_id == Artifact.step_id)
         .where(JobStep.job_id == job_id, JobStep.error.is_(None))
         .order_by(JobStep.position, Artifact.name)
     )
-    return {artifact.name: artifact for artifact in session.scalars(ordered)}
+    return {
+        f"{folder}/{artifact.name}" if folder else artifact.name: artifact
+        for artifact, folder in session.execute(ordered)
+    }
 
 
 def step_table(database: Database, project: str, step_key: str, name: str) -> Table | None:
     of_step = select(TablePart).join(Step).where(Step.project_id == project, Step.key == step_key)
     with database.read() as session:
-        parts = session.scalars(
-            of_step.where(TablePart.name == name).order_by(TablePart.part)
-        ).all()
+        stored = session.scalars(of_step.where(TablePart.name == name).order_by(TablePart.part))
+        parts = [Part(each, {}) for each in stored]
     return Table(columns_of(parts), list(rows_of(database, parts))) if parts else None

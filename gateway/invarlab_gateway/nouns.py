@@ -4,4 +4,4 @@ from invarlab_gateway import collections, models, recordings, stimulus_sets, stu
 
 ROUTERS = [
     noun.router for noun in (uploads, collections, stimulus_sets, models, recordings, studies)
-]
+] + [studies.dry_runs]

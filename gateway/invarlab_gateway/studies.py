@@ -1,47 +1,23 @@
 """Studies."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import Body, Request, Response
 from fastapi.responses import StreamingResponse
-from pydantic import ValidationError
 
 from invarlab_core.db.schema import JobKind
-from invarlab_core.errors import InputError
-from invarlab_core.jobs.graph import StepPlan
-from invarlab_core.specs.checks import require_within
-from invarlab_core.specs.documents import describe_errors, field_errors
-from invarlab_core.specs.image_sets import Transformed
-from invarlab_core.specs.pattern_study import PatternStudySpec
-from invarlab_core.specs.population_design import check_population, check_readout_bytes
-from invarlab_core.specs.stimulus_sets import Design
-from invarlab_core.specs.studies import RECORDING_KEYS, PopulationSpec, StudySpec
-from invarlab_core.specs.unit_design import (
-    check_layers,
-    check_response_bytes,
-    fit_study,
-    layers_to_describe,
-)
-from invarlab_core.specs.unit_study import UnitStudySpec
+from invarlab_core.specs.studies import StudySpec
 from invarlab_gateway.bodies import streaming
-from invarlab_gateway.collections import contents_of, find_collection
-from invarlab_gateway.context import Authenticated, Caller
-from invarlab_gateway.imports import Imported, find_import, then_plan
+from invarlab_gateway.context import Authenticated
 from invarlab_gateway.jobs.results import add_result_routes, artifact_response
 from invarlab_gateway.jobs.routes import IdempotencyKey, accepted, job_router
 from invarlab_gateway.jobs.service import submit
 from invarlab_gateway.jobs.views import JobStatus
-from invarlab_gateway.models import checked_layers, resolved
-from invarlab_gateway.stimulus_sets import find_stimuli
-from invarlab_gateway.uploads import require_upload
-from invarlab_proto.models import layers_of
-
-FirstSteps = Callable[[str], list[StepPlan]]
+from invarlab_gateway.study_plans import Plan, checked
 
 router = job_router(JobKind.STUDY, "studies")
 add_result_routes(router, JobKind.STUDY)
+dry_runs = job_router(JobKind.DRY_RUN, "dry-runs")
 
 
 @router.post("", status_code=202)
@@ -53,17 +29,10 @@ def create_study(
     idempotency_key: IdempotencyKey = None,
 ) -> JobStatus:
     """Check a spec, in JSON or YAML, and start its study."""
-    n_networks = sum(len(model.seeds) for model in spec.models)
-    require_within(n_networks, "networks", caller.settings, "max_networks")
-    models = [resolved(caller, model, f"models[{at}]") for at, model in enumerate(spec.models)]
-    if models != spec.models:
-        given = spec.model_dump(exclude_unset=True) | {"models": models}
-        try:
-            spec = spec.model_validate(given)
-        except ValidationError as error:
-            raise InputError(describe_errors(field_errors(error.errors()))) from error
-    steps = _unit(caller, spec) if isinstance(spec, UnitStudySpec) else _population(caller, spec)
-    return accepted(submit(caller, JobKind.STUDY, spec, idempotency_key, steps), request, response)
+    spec, plan = checked(caller, spec)
+    return accepted(
+        submit(caller, JobKind.STUDY, spec, idempotency_key, plan.first_steps), request, response
+    )
 
 
 @router.get("/{job_id}/report", **streaming("text/html"))
@@ -71,44 +40,17 @@ def get_report(job_id: str, caller: Authenticated) -> StreamingResponse:
     return artifact_response(caller, JobKind.STUDY, job_id, "report.html")
 
 
-def _unit(caller: Caller, spec: UnitStudySpec) -> FirstSteps:
-    require_upload(caller, spec.stimuli.background.photograph, "stimuli.background.photograph")
-    collection = find_collection(caller, spec.collection)
-    contents = contents_of(collection)
-    design = contents and fit_study(spec, contents, caller.settings)
-    for place, model in enumerate(spec.models):
-        found = checked_layers(caller, model, layers_to_describe(spec, model), place)
-        check_layers(spec, model, layers_of(found))
-        if design:
-            check_response_bytes(design, layers_of(found), caller.settings)
-    params = {"import_step": collection.step.key, "spec": spec.model_dump(mode="json")}
-    return partial(then_plan, "plan_unit_study", params, [collection])
-
-
-def _population(caller: Caller, spec: PopulationSpec) -> FirstSteps:
-    params: dict[str, Any] = {"spec": spec.model_dump(mode="json"), "recordings": {}}
-    imports, n_images = [], 0
-    if shown := _stimuli(caller, spec):
-        collection, design = shown
-        imports.append(collection)
-        params |= {"import_step": collection.step.key, "design": design.model_dump(mode="json")}
-        if contents := contents_of(collection):
-            n_images = check_population(spec, design, contents, caller.settings)
-    for key in RECORDING_KEYS:
-        recordings = [
-            find_import(caller, JobKind.RECORDING, each, f"{key}[{at}]", "Give a recording's id.")
-            for at, each in enumerate(getattr(spec, key, []))
-        ]
-        imports += recordings
-        params["recordings"][key] = [each.step.key for each in recordings]
-    for place, model in enumerate(spec.models):
-        found = checked_layers(caller, model, model.layers or spec.layers, place)
-        check_readout_bytes(spec, layers_of(found), n_images, caller.settings)
-    return partial(then_plan, "plan_population_study", params, imports)
-
-
-def _stimuli(caller: Caller, spec: PopulationSpec) -> tuple[Imported, Design] | None:
-    if isinstance(spec, PatternStudySpec) and spec.collection:
-        design = Transformed(transform=spec.transform, **dict(spec.presentation))
-        return find_collection(caller, spec.collection), design
-    return find_stimuli(caller, spec.stimuli, spec.fit) if spec.stimuli else None
+@dry_runs.post("", status_code=202)
+def create_dry_run(
+    spec: Annotated[StudySpec, Body()],
+    request: Request,
+    response: Response,
+    caller: Authenticated,
+    idempotency_key: IdempotencyKey = None,
+) -> JobStatus:
+    """Check a spec. The summary has its images, steps, cache hits, memory and disk."""
+    spec, plan = checked(caller, spec)
+    steps = Plan("dry_run", {"kind": plan.kind, "params": plan.params}, plan.imports).first_steps
+    return accepted(
+        submit(caller, JobKind.DRY_RUN, spec, idempotency_key, steps), request, response
+    )

@@ -28,6 +28,7 @@ class JobKind(StrEnum):
     MODEL = "model"
     RECORDING = "recording"
     STUDY = "study"
+    DRY_RUN = "dry_run"
 
 
 class JobState(StrEnum):
@@ -192,6 +193,9 @@ class JobStep(OfStep):
     optional: Mapped[bool] = mapped_column(server_default=false())
     # Why the job went on without the step. It stays, though another job may run the step again.
     error: Mapped[Json | None]
+    # In a sweep: the columns that the job adds to the step's rows, and the folder of its files.
+    labels: Mapped[Json | None]
+    folder: Mapped[str | None]
 
 
 class TablePart(OfStep):

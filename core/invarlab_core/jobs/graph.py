@@ -36,6 +36,10 @@ class StepPlan:
     """Cache prefixes to keep until this step has finished."""
     optional: bool = False
     """If it fails, the steps after it still run, and the job ends as partial."""
+    labels: Json | None = None
+    """Columns that this job adds to the step's rows."""
+    folder: str | None = None
+    """Where this job puts the step's artifacts."""
 
 
 def add_steps(session: Session, job: Job, plans: Sequence[StepPlan]) -> None:
@@ -79,6 +83,8 @@ def add_steps(session: Session, job: Job, plans: Sequence[StepPlan]) -> None:
                 step_id=step.id,
                 position=position,
                 optional=plan.optional,
+                labels=plan.labels,
+                folder=plan.folder,
             )
         )
     session.flush()

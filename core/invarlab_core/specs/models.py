@@ -71,8 +71,9 @@ class ModelSource(Spec):
     @staticmethod
     def from_shorthand(given: Any) -> Any:
         given = {"name": given} if isinstance(given, str) else given
-        if isinstance(given, dict) and given.get("name") == CAFFE_ALEXNET and not given.get("onnx"):
-            return given | {"weights": given.get("weights") or "random"}
+        if isinstance(given, dict) and given.get("name") == CAFFE_ALEXNET:
+            has_weights = any(given.get(key) for key in ("weights", "onnx", "checkpoints"))
+            return given if has_weights else given | {"weights": "random"}
         return given
 
     @model_validator(mode="after")
@@ -89,7 +90,22 @@ class ModelSource(Spec):
         return self
 
 
+class Checkpoint(Spec):
+    at: int | float = Field(description="Its step or epoch")
+    weights: Sha256 = Field(description="The id of the upload")
+
+
+def _in_training_order(checkpoints: list[Checkpoint]) -> list[Checkpoint]:
+    if len({each.at for each in checkpoints}) < len(checkpoints):
+        raise ValueError("two checkpoints have the same `at`")
+    return sorted(checkpoints, key=lambda each: each.at)
+
+
+Checkpoints = Annotated[list[Checkpoint], Field(min_length=1), AfterValidator(_in_training_order)]
+
+
 class ModelSpec(ModelSource):
+    checkpoints: Checkpoints | None = Field(None, description="Weights in the course of training")
     seeds: Distinct[Seed] = Field([0], description="Of random weights; each makes a network")
     layers: LayerChoice | None = Field(None, description="In place of the study's")
     backend: Backend = "auto"
@@ -99,13 +115,19 @@ class ModelSpec(ModelSource):
     def _seeds_change_something(self) -> Self:
         if self.seeds != [0] and self.weights != "random":
             raise ValueError("seeds need `weights: random`")
+        if self.checkpoints and (self.weights or self.onnx):
+            raise ValueError("checkpoints take the place of `weights` or `onnx`")
         return self
 
 
 def _told_apart(models: list[ModelSpec]) -> list[ModelSpec]:
     # Tables tell networks apart by name, kind of weights and seed.
     networks = Counter(
-        (model.shown_as, "checkpoint" if model.checkpoint else model.weights, seed)
+        (
+            model.shown_as,
+            "checkpoint" if model.checkpoint or model.checkpoints else model.weights,
+            seed,
+        )
         for model in models
         for seed in model.seeds
     )

@@ -7,7 +7,7 @@ from invarlab_core.specs.collection import CollectionSummary
 from invarlab_core.specs.features_study import FeaturesStudySpec
 from invarlab_core.specs.stimulus_sets import Design, count_images
 from invarlab_core.specs.studies import PopulationSpec
-from invarlab_core.specs.unit_design import Layers
+from invarlab_core.specs.unit_design import Layer, Layers
 
 # SciPy writes a .mat file from memory, through a copy.
 MAX_MAT_BYTES = 1 << 30
@@ -29,15 +29,24 @@ def check_population(
     return n_images
 
 
+def readout_bytes(spec: PopulationSpec, layers: Layers, n_images: int) -> list[int]:
+    """For each layer."""
+    if isinstance(spec, FeaturesStudySpec) and not spec.readout.similarity:
+        readout = spec.readout
+
+        def width(layer: Layer) -> int:
+            # Pooling leaves the channels, which are at most as many as the longest axis.
+            whole = max(layer.shape) if readout.pool else layer.n_units
+            return readout.projection or len(readout.units or []) or whole
+
+        return [4 * n_images * width(layer) for layer in layers.values()]
+    return [8 * n_images**2] * len(layers)
+
+
 def check_readout_bytes(
     spec: PopulationSpec, layers: Layers, n_images: int, limits: Limits
 ) -> None:
-    sizes = [8 * n_images**2] * len(layers)
-    if isinstance(spec, FeaturesStudySpec) and not spec.readout.similarity:
-        readout = spec.readout
-        # Pooled responses are small.
-        width = readout.projection or len(readout.units or []) or bool(readout.pool)
-        sizes = [4 * n_images * (width or layer.n_units) for layer in layers.values()]
+    sizes = readout_bytes(spec, layers, n_images)
     require_within(sum(sizes), "bytes of responses per network", limits, "max_response_bytes")
     if isinstance(spec, FeaturesStudySpec) and "mat" in spec.formats and max(sizes) > MAX_MAT_BYTES:
         raise InputError(

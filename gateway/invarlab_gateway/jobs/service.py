@@ -64,7 +64,7 @@ def submit(
             job = session.scalar(ours.where(Job.idempotency_key == idempotency_key))
             if job and job.request_hash != request_hash:
                 raise InputError("This key was used for another request.", "Idempotency-Key")
-        elif kind != JobKind.STUDY:
+        elif kind not in (JobKind.STUDY, JobKind.DRY_RUN):
             # Each study is its submitter's to cancel, but the same inputs need no second entry.
             alive = Job.state.in_([JobState.RUNNING, JobState.SUCCEEDED])
             job = session.scalar(ours.where(Job.request_hash == request_hash, alive))

@@ -21,4 +21,8 @@ STEP_KINDS = {
     "refuse": "invarlab_analysis.populations.planning:refuse",
     "conclude": "invarlab_analysis.populations.planning:conclude",
     "population_summary": "invarlab_analysis.populations.summary:summarise",
+    "plan_sweep": "invarlab_analysis.sweeps.planning:plan_sweep",
+    "conclude_sweep": "invarlab_analysis.sweeps.planning:conclude_sweep",
+    "sweep_summary": "invarlab_analysis.sweeps.summary:summarise",
+    "dry_run": "invarlab_analysis.dry_run:estimate",
 }

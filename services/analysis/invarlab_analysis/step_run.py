@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from copy import copy
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event
@@ -94,6 +95,18 @@ class StepRun:
 
     def close(self) -> None:
         self._cleanup.close()
+
+    def with_params(self, params: Json) -> "StepRun":
+        """For a plan that runs other plans."""
+        inner = copy(self)
+        inner.params = params | {"job": self.params["job"]}
+        return inner
+
+    def finished(self, keys: Sequence[str]) -> set[str]:
+        """Those of these steps that the project has already done."""
+        done = select(Step.key).filter_by(project_id=self.project, state=StepState.SUCCEEDED)
+        with self._database.read() as session:
+            return set(session.scalars(done.where(Step.key.in_(keys))))
 
     def given_up(self) -> dict[str, Json]:
         """For a plan: by key, the error of each step that its job went on without."""

@@ -56,12 +56,12 @@ def plan_population_study(run: StepRun) -> Outcome:
         steps.append(step_of("baselines", "pixels and recordings", task, 1, reads, after))
 
     networks, labels = {}, {}
-    for place, (label, showing) in enumerate(showings):
+    for label, showing in showings:
         if isinstance(showing, Showing):
             work = NetworkTask(spec=spec, stimuli=stimuli, showing=showing, baselines=baselines)
             step, networks[work.key] = _network_step(label, work), showing.network
         else:
-            key = content_key("refuse", run.params["job"], place)
+            key = content_key("refuse", run.params["job"], label, showing)
             step = StepPlan("refuse", key, label, {"detail": showing}, 0.01)
         steps.append(replace(step, optional=True))
         labels[step.key] = label
@@ -80,7 +80,10 @@ def plan_population_study(run: StepRun) -> Outcome:
         "summary": summary.model_dump(mode="json"),
         "labels": labels,
     }
-    key, inputs = content_key("conclude", run.params["job"]), [step.key for step in steps]
+    key, inputs = (
+        content_key("conclude", run.params["job"], summary.key, labels),
+        [step.key for step in steps],
+    )
     return Outcome(next_steps=[*steps, StepPlan("conclude", key, "gather", params, 0.1, inputs)])
 
 
@@ -99,9 +102,9 @@ def conclude(run: StepRun) -> Outcome:
         raise InputError(f"{first.network}: {first.detail}{more}", "models")
     task = planned.model_copy(update={"networks": networks, "failures": failures})
     cost = 2 + 0.2 * len(networks)
-    return Outcome(
-        next_steps=[step_of("population_summary", "report", task, cost, after=task.inputs)]
-    )
+    report = step_of("population_summary", "report", task, cost, after=task.inputs)
+    placed = replace(report, **run.params.get("placing", {}))
+    return Outcome({"report": report.key}, next_steps=[placed])
 
 
 def refuse(run: StepRun) -> Outcome:

@@ -8,7 +8,7 @@ from invarlab_analysis.frames import frame_of
 from invarlab_analysis.populations.measuring import carried_by, context_of, method_of
 from invarlab_analysis.populations.method import Carried, NetworkName, Results
 from invarlab_analysis.populations.tasks import SummaryTask, name_of
-from invarlab_analysis.report.page import render
+from invarlab_analysis.report.page import keep_figures, render
 from invarlab_analysis.report.sections import Grid, Section
 from invarlab_analysis.step_run import Outcome, StepRun
 from invarlab_core.specs.features_study import FeaturesStudySpec
@@ -31,11 +31,7 @@ def summarise(run: StepRun) -> Outcome:
         report = method.report(context_of(run, task), Results(list(steps), table, carried))
         title, credit, sections = method.title, method.credit, list(report.sections)
         outcome.tables.update(report.tables)
-    plots = [plot for section in sections for plot in section.plots]
-    for place, plot in enumerate(plots):
-        run.advance(place / len(plots))
-        outcome.artifacts[f"figures/{plot.name}.svg"] = plot.picture.svg
-        outcome.artifacts[f"figures/{plot.name}.png"] = plot.picture.png
+    keep_figures(sections, outcome.artifacts, run.advance)
     failures = [failure.model_dump() for failure in task.failures]
     if failures:
         outcome.tables.add_records("failures", failures)

@@ -2,9 +2,10 @@
 
 import base64
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -27,6 +28,18 @@ class Chapter:
 class StimulusView:
     design: StimulusDesign
     contact_sheet: bytes
+
+
+def keep_figures(
+    sections: Sequence[Section],
+    artifacts: dict[str, bytes | Path],
+    advance: Callable[[float], None],
+) -> None:
+    plots = [plot for section in sections for plot in section.plots]
+    for place, plot in enumerate(plots):
+        advance(place / len(plots))
+        artifacts[f"figures/{plot.name}.svg"] = plot.picture.svg
+        artifacts[f"figures/{plot.name}.png"] = plot.picture.png
 
 
 def render(template: str, summary: Json, **content: object) -> bytes:

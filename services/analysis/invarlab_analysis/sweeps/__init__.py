@@ -1,0 +1,1 @@
+"""Studies that stand for several: factors, swept settings and checkpoints."""

@@ -1,0 +1,107 @@
+"""The two things that a sweep adds: what holds across it, and the course of training."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+
+from invarlab_analysis.figures.sweeps import MAX_LINES, training_figure, variants_figure
+from invarlab_analysis.file_names import file_stem
+from invarlab_analysis.report.sections import Grid, Plot, Section
+from invarlab_analysis.sweeps.measures import Curve
+from invarlab_analysis.sweeps.planning import PlannedVariant
+from invarlab_core.specs.sweeps import labels_text
+
+_MOST_NAMED = 4
+_MOST_DRAWN = 60
+
+
+def setting_of(variant: PlannedVariant) -> str:
+    """Its labels, apart from the checkpoint."""
+    return labels_text({k: v for k, v in variant.labels.items() if k != "checkpoint"})
+
+
+def across_section(conclusions: pd.DataFrame, method: str) -> Section:
+    """From rows with the fields of a Conclusion, and `variant`."""
+    grid, steady, shaky = [], 0, []
+    for (about, claim), rows in conclusions.groupby(["about", "claim"], sort=False):
+        held, fails = rows["holds"].eq(True), rows["holds"].eq(False)
+        where = _some(list(rows["variant"][fails])) if held.any() else "all" * bool(fails.any())
+        unknown = _some(list(rows["variant"][~held & ~fails]))
+        grid.append([f"{about} {claim}", f"{held.sum()} of {len(rows)}", where, unknown])
+        steady += bool(held.all())
+        if held.any() and not held.all():
+            shaky.append(f"“{about} {claim}” holds in {held.sum()} of {len(rows)}")
+    never = len(grid) - steady - len(shaky)
+    return Section(
+        title="Across the sweep",
+        finding=f"Of {len(grid)} conclusions, {steady} hold in every variant and {never} in none."
+        + (f" The others depend on the setting: {_some(shaky)}." if shaky else ""),
+        method=f"{method} Nothing is corrected for the number of variants.",
+        plots=[
+            Plot(
+                file_stem("sweep", measure),
+                variants_figure(rows, str(measure)),
+                f"{measure} in each variant, as the mean over its networks. A marker is filled "
+                f"where the conclusion “{rows['claim'].iloc[0]}” holds.",
+            )
+            for measure, rows in conclusions.groupby("measure", sort=False)
+            if rows["variant"].nunique() <= _MOST_DRAWN
+        ],
+        grid=Grid(["Conclusion", "Holds in", "Fails with", "No value with"], grid),
+    )
+
+
+def training_section(
+    model: str,
+    curves: Sequence[tuple[PlannedVariant, Curve]],
+    conclusions: pd.DataFrame,
+    method: str,
+) -> Section:
+    sentences = list(_beginnings(conclusions))
+    return Section(
+        title=f"{model} over training",
+        finding=" ".join(sentences[: 3 * _MOST_NAMED])
+        + " The table `conclusions` has the rest." * (len(sentences) > 3 * _MOST_NAMED),
+        method=f"{method} A conclusion begins at the first checkpoint from which it keeps holding.",
+        plots=list(_training_plots(model, curves)),
+    )
+
+
+def _beginnings(conclusions: pd.DataFrame) -> Iterator[str]:
+    for (setting, about, claim), rows in conclusions.groupby(
+        ["setting", "about", "claim"], sort=False
+    ):
+        kept = rows[rows["holds"].eq(True)[::-1].cummin()[::-1]]
+        subject = f"With {setting}, “{about} {claim}”" if setting else f"“{about} {claim}”"
+        if kept.empty:
+            yield f"{subject} does not hold at the last checkpoint."
+            continue
+        first, layer = kept["checkpoint"].iloc[0], kept["layer"].iloc[-1]
+        when = "at every checkpoint" if len(kept) == len(rows) else f"from checkpoint {first:g} on"
+        where = f" (at the last one, from layer {layer})" if pd.notna(layer) else ""
+        yield f"{subject} holds {when}{where}."
+
+
+def _training_plots(model: str, curves: Sequence[tuple[PlannedVariant, Curve]]) -> Iterator[Plot]:
+    parts = defaultdict[str, dict[str, list[pd.DataFrame]]](lambda: defaultdict(list))
+    baselines = defaultdict[str, dict[str, dict[str, float]]](dict)
+    for variant, curve in curves:
+        title = ", ".join(filter(None, [setting_of(variant), curve.about])).removeprefix("factor ")
+        rows = curve.rows[["layer", "value", "low", "high"]]
+        rows = rows.astype(dict.fromkeys(["value", "low", "high"], float))
+        parts[curve.measure][title].append(rows.assign(checkpoint=variant.labels["checkpoint"]))
+        baselines[curve.measure][title] = curve.baselines
+    for measure, by_title in parts.items():
+        frames = {title: pd.concat(each) for title, each in by_title.items()}
+        yield Plot(
+            file_stem("training", model, measure),
+            training_figure(frames, baselines[measure], measure),
+            f"{measure} over training, in up to {MAX_LINES} evenly spaced layers; deeper ones are "
+            "darker. Bands, where there are any, are 95% intervals.",
+        )
+
+
+def _some(items: list[str]) -> str:
+    more = len(items) - _MOST_NAMED
+    return "; ".join(items[:_MOST_NAMED]) + (f"; and {more} more" if more > 0 else "")

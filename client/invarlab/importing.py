@@ -14,12 +14,14 @@ from invarlab.errors import InvarlabError
 from invarlab.spec_file import Attachment
 
 
-def attach(client: Client, attachment: Attachment, display: Display) -> str:
-    """The id of the upload, or of what the server has made of it."""
+def attach(
+    client: Client, attachment: Attachment, display: Display, results: Path | None = None
+) -> str:
+    """The id of the upload, or of what the server has made of it. No results are sent back."""
     uploads = {}
     for key, path in attachment.files.items():
         display.show(f"Uploading {path.name}")
-        with _as_zip(path) as file:
+        with _as_zip(path, results) as file:
             uploads[key] = client.upload(file, display.advance)
     if attachment.noun == "uploads":
         return uploads["upload"]
@@ -57,15 +59,21 @@ def _tell_of_collection(name: str, summary: Json, display: Display) -> None:
 
 
 @contextmanager
-def _as_zip(path: Path) -> Iterator[IO[bytes]]:
+def _as_zip(path: Path, results: Path | None) -> Iterator[IO[bytes]]:
     """A folder always gives the same bytes, so that the server can recognise it."""
     if not path.is_dir():
         with path.open("rb") as file:
             yield file
         return
+    if results and results.resolve() == path.resolve():
+        raise InvarlabError(f"The results would be mixed with the files in {path}.")
+    inside = results and results.resolve().is_relative_to(path.resolve())
+    left_out = results.resolve() if results and inside else None
     with tempfile.TemporaryFile() as archive:
         with zipfile.ZipFile(archive, "w") as writer:
             for source in _files_below(path):
+                if left_out and source.resolve().is_relative_to(left_out):
+                    continue
                 entry = zipfile.ZipInfo(source.relative_to(path).as_posix())
                 entry.file_size = source.stat().st_size
                 with source.open("rb") as reader, writer.open(entry, "w") as target:

@@ -38,7 +38,7 @@ def run_study(spec_path: Path, out: Path) -> Json:
     with Display() as display:
         display.show("Starting")
         with connect() as client:
-            ids = [attach(client, attachment, display) for attachment in spec.attachments]
+            ids = [attach(client, attachment, display, out) for attachment in spec.attachments]
             with client.study(spec.with_ids(ids)) as status:
                 display.show(f"Study {status['id']}")
                 status = client.wait("studies", status, display.follow)

@@ -6,6 +6,7 @@ from typing import Annotated
 from fastapi import Body, Request, Response
 
 from invarlab_core.db.schema import Job, JobKind
+from invarlab_core.errors import InputError
 from invarlab_core.specs.collection import CollectionSpec
 from invarlab_core.specs.image_sets import AsTheyAre, Fit
 from invarlab_core.specs.stimuli import StimulusSetSpec
@@ -60,6 +61,8 @@ def find_stimuli(caller: Caller, reference: str, fit: Fit) -> tuple[Imported, De
         is_set = job and (job.project_id, job.kind) == (caller.project, JobKind.STIMULUS_SET)
     if not is_set:
         return find_collection(caller, reference, "stimuli"), AsTheyAre(fit=fit)
+    if fit != "stretch":
+        raise InputError("A stimulus set has its own `fit`; give it when you make the set.", "fit")
     found = find_import(caller, JobKind.STIMULUS_SET, reference, "stimuli", "")
     # A set's first step is its collection's import.
     return Imported(found.spec, found.step, None), design_of(found.spec)

@@ -99,6 +99,8 @@ def _population(caller: Caller, spec: PopulationSpec) -> Plan:
     if shown := _stimuli(caller, spec):
         collection, design = shown
         imports.append(collection)
+        if isinstance(spec, PatternStudySpec) and isinstance(design, Transformed):
+            params["spec"]["transform"] = design.transform
         params |= {"import_step": collection.step.key, "design": design.model_dump(mode="json")}
         if contents := contents_of(collection):
             n_images = check_population(spec, design, contents, caller.settings)

@@ -111,3 +111,18 @@ def test_files_are_pooled_but_no_subject_counts_twice():
         combine([first, second, recording(name="again.csv", subject="s1", id=["a"])])
     sessions = [Rdm("IT", "s1", each, TURNED, 1 - np.eye(8), None) for each in "12"]
     assert len(combine([Recording("it.mat", False, sessions)])) == 2
+
+
+def test_an_id_never_overrules_a_contradicting_identity():
+    named = photographs("01.png", "02.png").assign(identity=["car", "face"])
+    with pytest.raises(InputError, match="'face' here, and 'car' in the stimuli"):
+        joined(named, id=["1", "2"], identity=["face", "car"])
+    assert list(joined(named, id=["2", "1"], identity=["face", "car"])["id"]) == ["02", "01"]
+    bare = joined(photographs("01.png", "02.png"), id=["2", "1"], identity=["face", "car"])
+    assert list(bare["id"]) == ["02", "01"]
+
+
+def test_different_images_with_one_repeat_number_are_not_averaged():
+    manifest = photographs("a_0.png", "a_90.png").assign(identity="a", repeat=1)
+    with pytest.raises(InputError, match="'a_0' and 'a_90' have the same identity"):
+        joined(manifest, id=["a_0", "a_90"])

@@ -172,6 +172,13 @@ def test_a_recording_of_other_objects_is_refused_before_any_network_runs(study, 
     assert "hat" in study(spec, outcome=failed)
 
 
+def test_data_without_labels_is_refused_where_the_order_is_in_doubt(study, objects, tmp_path):
+    np.save(tmp_path / "IT.npy", np.random.default_rng(0).normal(size=(24, 30)))
+    data = {"path": "IT.npy", "axes": ["condition", "channel"], "conditions": "stimulus_order"}
+    spec = objects | {"transform": {"rotation": [0, 180, 90]}, "recordings": [data]}
+    assert "rising levels" in study(spec, outcome=failed)
+
+
 def test_the_survey_has_the_studys_84_models(served):
     spec = read_spec(ROOT / "examples/conwell2020.yaml").document
     zoo = {each["name"] for each in served.client.get("models")["items"]}

@@ -62,4 +62,11 @@ class FeaturesStudySpec(PopulationStudy):
     def _has_a_model(self) -> Self:
         if not self.models:
             raise ValueError("models: give at least one")
+        if self.readout.pool and any(
+            (each.layers or self.layers) == ["last"] for each in self.models
+        ):
+            raise ValueError(
+                "a network's last layer seldom has positions or tokens to pool; name the `layers`, "
+                "or ask for `blocks`"
+            )
         return self

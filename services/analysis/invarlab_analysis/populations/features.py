@@ -63,7 +63,9 @@ def _responses(run: StepRun, showing: Showing, ids: list[str]) -> Read:
     arrays = showing.responses(run, ids)
     for place, layer in enumerate(showing.layers):
         blocks = partial(arrays.blocks, place)
-        yield layer, FeatureFile(ids, (len(ids), arrays.widths[place]), "<f4", blocks, {}), None
+        is_whole = showing.readout.pool and len(showing.layers[layer].shape) == 1
+        note = "not pooled, since it has no positions" if is_whole else None
+        yield layer, FeatureFile(ids, (len(ids), arrays.widths[place]), "<f4", blocks, {}), note
 
 
 def _similarities(run: StepRun, showing: Showing, ids: list[str]) -> Read:

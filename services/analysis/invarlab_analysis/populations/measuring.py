@@ -2,6 +2,7 @@
 
 import io
 import pkgutil
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,9 @@ from invarlab_analysis.populations.recordings import stored_recording
 from invarlab_analysis.populations.showing import manifest_of
 from invarlab_analysis.populations.tasks import BaselinesTask, NetworkTask, StudyTask, name_of
 from invarlab_analysis.step_run import Outcome, StepRun
+from invarlab_core.errors import InputError
+from invarlab_core.specs.image_sets import Transformed
+from invarlab_core.specs.stimulus_sets import Design
 
 METHODS = {
     "pattern_invariance": "invarlab_analysis.patterns:METHOD",
@@ -36,7 +40,25 @@ def measure_baselines(run: StepRun) -> Outcome:
     recordings = {
         role: [stored_recording(run, key) for key in keys] for role, keys in task.recordings.items()
     }
+    if task.stimuli and any(each.in_stimulus_order for each in chain(*recordings.values())):
+        _require_one_order(task.stimuli.design, context)
     return _outcome(run, method_of(task).baselines(context, pixels, recordings))
+
+
+def _require_one_order(design: Design, context: Context[Any]) -> None:
+    """Data without labels would be misjoined if the spec's order were not the images'."""
+    if isinstance(design, Transformed) and context.manifest is not None:
+        shown = list(context.manifest["identity"].unique())
+        if (
+            design.transform[design.factor] != design.levels
+            or (design.identities or shown) != shown
+        ):
+            raise InputError(
+                "`stimulus_order` means identities in natural order and then rising levels, but "
+                "the spec lists them otherwise. Give the recording `identities` and `levels` in "
+                "its own order.",
+                "recordings",
+            )
 
 
 def measure_network(run: StepRun) -> Outcome:

@@ -144,8 +144,10 @@ def _showing(
 ) -> Showing:
     network, found = NetworkIdentity.describe(run, model, seed, layers)
     check_readout_bytes(spec, found, stimuli.n_images, run.settings)
-    if isinstance(stimuli.design, AsTheyAre):
-        # Photographs are resized once, from their own size to this network's.
+    if isinstance(stimuli.design, AsTheyAre) and stimuli.design == AsTheyAre(
+        fit=stimuli.design.fit
+    ):
+        # Unless their set fixes a size, photographs are resized once, to this network's.
         wanted = {name: network.preprocessing[name] for name in ("size", "interpolation")}
         stimuli = stimuli.model_copy(update={"design": stimuli.design.model_copy(update=wanted)})
     if isinstance(spec, FeaturesStudySpec):

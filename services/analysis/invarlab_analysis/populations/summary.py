@@ -9,7 +9,7 @@ from invarlab_analysis.populations.measuring import carried_by, context_of, meth
 from invarlab_analysis.populations.method import Carried, NetworkName, Results
 from invarlab_analysis.populations.tasks import SummaryTask, name_of
 from invarlab_analysis.report.page import keep_figures, render
-from invarlab_analysis.report.sections import Grid, Section
+from invarlab_analysis.report.sections import Grid, Section, counted
 from invarlab_analysis.step_run import Outcome, StepRun
 from invarlab_core.specs.features_study import FeaturesStudySpec
 
@@ -61,11 +61,11 @@ def summarise(run: StepRun) -> Outcome:
 def _files_section(files: pd.DataFrame) -> Section:
     n_networks = len(files[["model", "weights", "seed"]].drop_duplicates())
     finding = (
-        f"{len(files):,} file{'s' * (len(files) > 1)} in features/, from {n_networks} "
-        f"network{'s' * (n_networks > 1)} and {files['n_images'].iloc[0]:,} images."
+        f"{counted(len(files), 'file')} in features/, from {counted(n_networks, 'network')} and "
+        f"{counted(files['n_images'].iloc[0], 'image')}."
     )
     if noted := files["note"].notna().sum():
-        finding += f" The table `features` has a warning about {noted:,} of them."
+        finding += f" The table `features` has a note about {noted:,} of them."
     shown = files[["file", "layer_shape", "n_values", "note"]].head(_LISTED_FILES).fillna("")
     return Section(
         "Files",

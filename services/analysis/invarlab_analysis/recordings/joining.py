@@ -65,6 +65,28 @@ def _conditions(frame: pd.DataFrame) -> list[Condition]:
     return list(zip(*(_column(frame, name) for name in CONDITION_LABELS), strict=True))
 
 
+def first_of_repeats(manifest: pd.DataFrame) -> list[int]:
+    """For each image, the row of the first that it repeats, or its own.
+
+    Two photographs of one thing are two stimuli, unless the manifest calls them repeats.
+    """
+    rows, repeats = _conditions(manifest), _column(manifest, "repeat")
+    firsts: dict[tuple[str | None, ...], int] = {}
+    seen: dict[tuple[str | None, ...], int] = {}
+    for at, (row, repeat) in enumerate(zip(rows, repeats, strict=True)):
+        if repeat is not None and (other := seen.setdefault((*row[1:], repeat), at)) != at:
+            raise InputError(
+                f"The images {rows[other][0]!r} and {row[0]!r} have the same identity, level and "
+                "repeat. Name the manifest's column that tells them apart `level`, or leave out "
+                "`repeat`.",
+                "stimuli",
+            )
+    return [
+        at if repeat is None else firsts.setdefault(row[1:], at)
+        for at, (row, repeat) in enumerate(zip(rows, repeats, strict=True))
+    ]
+
+
 class _Stimuli:
     def __init__(self, manifest: pd.DataFrame) -> None:
         self.rows = _conditions(manifest)
@@ -72,11 +94,7 @@ class _Stimuli:
         self.names = [condition_id(str(identity), level) for _, identity, level, _ in self.rows]
         firsts: dict[tuple[str | None, ...], int] = {}
         self.first_of_condition = [firsts.setdefault(r[1:], at) for at, r in enumerate(self.rows)]
-        # Two photographs of one thing are two stimuli, unless the manifest calls them repeats.
-        repeats = _column(manifest, "repeat")
-        self.first_of_repeats = [
-            at if repeats[at] is None else first for at, first in enumerate(self.first_of_condition)
-        ]
+        self.first_of_repeats = first_of_repeats(manifest)
         files = _column(manifest, "file")
         self.by_id = NameIndex((name, at) for at, name in enumerate(self.ids))
         self.by_file = NameIndex((name, at) for at, name in enumerate(files) if name)
@@ -157,7 +175,7 @@ def _by_name(labels: list[Condition], stimuli: _Stimuli) -> list[int]:
                     f"{other!r} and {names[label]!r} both name {known[choices[0]]!r}. "
                     "Spell each condition in one way."
                 )
-            if by_id and label[1] and stimuli.rows[choices[0]][2] is not None:
+            if by_id and label[1]:
                 _require_agreement(label, rows, stimuli)
     extra = list(dict.fromkeys(names[label] for label in distinct if label not in joined))
     _require_cover(extra, [known[row] for row in sorted(set(first) - set(joined.values()))], known)
@@ -165,7 +183,11 @@ def _by_name(labels: list[Condition], stimuli: _Stimuli) -> list[int]:
 
 
 def _require_agreement(label: Condition, rows: set[int], stimuli: _Stimuli) -> None:
-    if not rows & stimuli.with_identity(label):
+    """An identity may be news only about an image that has none but its file's name."""
+    its_id, identity, level, _ = stimuli.rows[min(rows)]
+    is_bare = level is None and f"/{its_id}".endswith(f"/{identity}")
+    named = stimuli.with_identity(label)
+    if not rows & named and (named or not is_bare):
         raise InputError(
             f"{label[0]!r} is {condition_id(str(label[1]), label[2])!r} here, and "
             f"{stimuli.names[min(rows)]!r} in the stimuli. Correct one, or leave out the ids."

@@ -34,7 +34,7 @@ def table_blocks(
 ) -> list[Block]:
     columns = {label: label for label in LABELS}
     columns |= {label: column_name(column) for label, column in spec.label_variables.items()}
-    table = _read(path, name, limits, [columns["identity"], columns["level"]], [columns["id"]])
+    table = _read(path, name, limits, [columns["identity"]], [columns["id"]])
     ignored = [column_name(column) for column in spec.ignore]
     for column in [*ignored, *(columns[label] for label in spec.label_variables)]:
         if column not in table.headers:
@@ -47,6 +47,11 @@ def table_blocks(
         if column not in ignored and (label in spec.label_variables or column not in renamed)
     }
     labels = _labels(table, columns, found)
+    if not {"id", "level"} & set(labels) and labels.duplicated().any():
+        raise InputError(
+            "several rows have the same labels. Name the column that tells them apart `level` or "
+            "`repeat`, or say in `label_variables` which it is."
+        )
     others = {*columns.values(), *ignored}
     channels = [column for column in table.columns if column not in others]
     if not channels:

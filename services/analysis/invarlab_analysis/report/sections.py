@@ -54,5 +54,9 @@ def mean_and_sd(estimate: Estimate | None, digits: int = 0, unit: str = "") -> s
     return number(estimate.mean, digits, unit) + spread
 
 
+def counted(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
 def listed(items: Sequence[str]) -> str:
     return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else "".join(items)

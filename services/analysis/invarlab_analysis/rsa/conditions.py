@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from invarlab_analysis.recordings.joining import join_to_stimuli
+from invarlab_analysis.recordings.joining import first_of_repeats, join_to_stimuli
 from invarlab_analysis.recordings.name_index import some
 from invarlab_analysis.recordings.recording import (
     CONDITION_LABELS,
@@ -31,12 +31,9 @@ class Conditions:
 
     @classmethod
     def of(cls, manifest: pd.DataFrame) -> Self:
-        labels = manifest.reindex(columns=[*CONDITION_LABELS, "repeat"]).astype(object)
-        shown = labels.groupby(_WHAT_IS_SHOWN, dropna=False, sort=False)["id"].transform("first")
-        once = labels["repeat"].isna() | (labels["repeat"] == "")
-        of_images = pd.factorize(labels["id"].where(once, shown))[0].astype(np.int64)
-        firsts = np.unique(of_images, return_index=True)[1]
-        return cls(labels.iloc[firsts][CONDITION_LABELS].reset_index(drop=True), of_images)
+        labels = manifest.reindex(columns=CONDITION_LABELS).astype(object)
+        firsts, of_images = np.unique(first_of_repeats(manifest), return_inverse=True)
+        return cls(labels.iloc[firsts].reset_index(drop=True), of_images)
 
     def __len__(self) -> int:
         return len(self.labels)

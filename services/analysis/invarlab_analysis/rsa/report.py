@@ -5,11 +5,11 @@ import pandas as pd
 from invarlab_analysis.figures.rsa import heat_maps
 from invarlab_analysis.file_names import file_stem
 from invarlab_analysis.populations.method import Carried, Context, Report, Results
-from invarlab_analysis.report.sections import Grid, Plot, Section, listed
+from invarlab_analysis.report.sections import Grid, Plot, Section, counted, listed
 from invarlab_analysis.rsa import wording
 from invarlab_analysis.rsa.baselines import STORED
 from invarlab_analysis.rsa.report_scores import network_title, score_sections
-from invarlab_analysis.rsa.wording import COMPARISONS, counted, score, span
+from invarlab_analysis.rsa.wording import COMPARISONS, score, span
 from invarlab_core.specs.rsa_study import RsaStudySpec
 
 _NETWORKS_DRAWN = 3

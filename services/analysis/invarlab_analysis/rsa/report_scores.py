@@ -8,10 +8,10 @@ import pandas as pd
 from invarlab_analysis.figures.rsa import FEW_NETWORKS, ranking, scores_by_layer
 from invarlab_analysis.file_names import file_stem
 from invarlab_analysis.populations.method import NetworkName, Results
-from invarlab_analysis.report.sections import Grid, Plot, Section
+from invarlab_analysis.report.sections import Grid, Plot, Section, counted
 from invarlab_analysis.rsa import wording
 from invarlab_analysis.rsa.baselines import STORED, model_title
-from invarlab_analysis.rsa.wording import COMPARISONS, counted, p_cell, score, span
+from invarlab_analysis.rsa.wording import COMPARISONS, p_cell, score, span
 from invarlab_analysis.stats.rdm_inference import corrected
 from invarlab_core.specs.rsa_study import RsaStudySpec
 

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from invarlab_analysis.report.sections import listed, number, p_value
+from invarlab_analysis.report.sections import counted, listed, number, p_value
 from invarlab_analysis.rsa.scoring import UNSIGNED
 from invarlab_core.specs.rsa_study import RsaStudySpec
 
@@ -19,10 +19,6 @@ _CORRECTIONS = {"fdr": "for the false discovery rate", "holm": "by Holm's method
 
 def in_sentence(comparison: str) -> str:
     return COMPARISONS[comparison].replace("Whitened", "whitened").replace("Linear", "linear")
-
-
-def counted(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
 def distances(rdms: pd.DataFrame) -> str:

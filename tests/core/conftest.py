@@ -1,6 +1,7 @@
 import pytest
 
 from invarlab_core.db.database import Database
+from tests.core.lab import Lab
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -11,3 +12,8 @@ def database(request, tmp_path):
     database.migrate()
     yield database
     database.engine.dispose()
+
+
+@pytest.fixture
+def lab(database):
+    return Lab(database)

@@ -1,5 +1,6 @@
 """Job state and the cache, on both databases."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -9,64 +10,14 @@ from sqlalchemy import select
 
 from invarlab_core import cache
 from invarlab_core.db.database import Database, now
-from invarlab_core.db.schema import Base, Job, JobState, Project, Step
+from invarlab_core.db.schema import Base, Chore, JobState, Step, Worker
 from invarlab_core.jobs import leases
-from invarlab_core.jobs.graph import StepPlan, add_steps, end_job, step_with_key
-from invarlab_core.jobs.reconciler import offer_slots, reconcile
+from invarlab_core.jobs.graph import step_with_key
+from invarlab_core.jobs.reconciler import offer_slots
 from invarlab_core.results import Table, columns_of, rows_of, save_table, table_parts
 from invarlab_core.settings import Settings
 from invarlab_core.store import Store
-
-
-class Lab:
-    """Plays the gateway and the workers."""
-
-    def __init__(self, database):
-        self.database = database
-
-    def submit(self, name, *steps, project="default"):
-        plans = [step(each) if isinstance(each, str) else each for each in steps]
-        with self.database.write() as session:
-            session.merge(Project(id=project))
-            job = Job(id=name, project_id=project, kind="study", spec={}, request_hash=name)
-            job.state, job.created_at = JobState.RUNNING, now(session)
-            session.add(job)
-            add_steps(session, job, plans)
-
-    def reconcile(self, slots=3, **settings):
-        with self.database.write() as session:
-            offer_slots(session, "worker", slots)
-            return [session.get(Step, id).key for id in reconcile(session, Settings(**settings))]
-
-    def claim(self, key, lease_seconds=60):
-        with self.database.write() as session:
-            found = leases.claim(session, step_with_key(session, "default", key).id, lease_seconds)
-            return found and leases.Lease(found.id, found.attempt)
-
-    def succeed(self, lease, **result):
-        with self.database.write() as session:
-            leases.succeed(session, leases.held_step(session, lease), result)
-
-    def cancel(self, name):
-        with self.database.write() as session:
-            end_job(session, session.get(Job, name), JobState.CANCELLED)
-
-    def job(self, name):
-        with self.database.read() as session:
-            return session.get(Job, name)
-
-    def step(self, key):
-        with self.database.read() as session:
-            return step_with_key(session, "default", key)
-
-
-def step(key, **fields):
-    return StepPlan("test", key, f"step {key}", {}, **fields)
-
-
-@pytest.fixture
-def lab(database):
-    return Lab(database)
+from tests.core.lab import Lab, step
 
 
 def test_migrations_give_the_declared_schema_and_can_run_again(database):
@@ -231,3 +182,74 @@ def test_a_job_goes_on_without_an_optional_step_and_never_gets_its_later_rows(la
     with database.read() as session:
         assert list(table_parts(session, "second")) == ["found"]
         assert not table_parts(session, "first")
+
+
+def test_long_jobs_leave_a_slot_that_a_small_job_gets_at_once(lab):
+    for job in "xy":
+        lab.submit(job, *(step(f"{job}{n}", cost=600) for n in range(9)))
+    assert sorted(lab.reconcile(slots=4)) == ["x0", "x1", "y0"]
+    lab.submit("small", "first", step("second", inputs=["first"]))
+    assert lab.reconcile(slots=4) == ["first"]
+    lab.succeed(lab.claim("first"))
+    assert lab.reconcile(slots=4) == ["second"]
+
+
+def test_a_job_that_only_looked_small_gives_its_youngest_step_back_once(lab):
+    lab.submit("liar", "a", "b", "c", "d")
+    held = [lab.claim(key) for key in lab.reconcile()]
+    lab.submit("small", "small")
+    assert (len(held), lab.reconcile()) == (3, [])
+    for age, key in ((90, "a"), (30, "b"), (20, "c")):
+        lab.change(key, started_at=Step.started_at - age)
+    assert lab.reconcile() == ["small"]
+    assert [lab.step(key).state for key in "abc"] == ["running", "running", "waiting"]
+    assert lab.step("c").failures == 0
+    with pytest.raises(leases.LeaseLostError):
+        lab.succeed(held[2])
+    lab.succeed(lab.claim("small"))
+    assert lab.reconcile() == []
+    lab.succeed(held[0])
+    assert lab.reconcile() == ["c"]
+
+
+def test_a_project_gains_nothing_by_submitting_many_jobs(lab):
+    for n in range(6):
+        lab.submit(f"many{n}", f"many{n}")
+    lab.submit("one", *(f"one{n}" for n in range(6)), project="other")
+    assert sorted(lab.reconcile(slots=6)) == ["many0", "many1", "many2", "one0", "one1", "one2"]
+
+
+def test_nothing_is_queued_for_a_worker_that_is_gone_or_draining(lab, database):
+    lab.submit("job", "a", "b")
+    with database.write() as session:
+        session.add(Worker(id="gone", slots=8, seen_at=now(session) - 31))
+    assert lab.reconcile(slots=0) == []
+    assert lab.reconcile(slots=1) == ["a"]
+    with database.write() as session:
+        leases.claim(session, lab.step("a").id, 60, "leaving")
+        offer_slots(session, "leaving", 0)
+    assert lab.reconcile(slots=1) == ["b"]
+
+
+def test_an_outage_uses_no_attempts_and_is_not_waited_for_for_ever(lab, database):
+    lab.submit("job", "a")
+    rounds = 0
+    while lab.reconcile():
+        lease, rounds = lab.claim("a"), rounds + 1
+        with database.write() as session:
+            leases.postpone(session, leases.held_step(session, lease), "It is away.", 0, 60)
+        lab.change("a", not_before=Step.not_before + 600)
+        assert lab.reconcile() == []
+        lab.change("a", not_before=0)
+    assert 10 < rounds < 25
+    assert re.fullmatch("It is away. .*60 s.*OUTAGE_SECONDS.*", lab.job("job").error["detail"])
+
+
+def test_leases_do_not_run_out_while_nobody_could_renew_them(lab, database):
+    lab.submit("job", "a")
+    lab.reconcile()
+    lease = lab.claim("a", lease_seconds=30 - 600)
+    with database.write() as session:
+        session.get(Chore, "reconcile").seen_at -= 600
+    assert lab.reconcile() == []
+    lab.succeed(lease)

@@ -29,6 +29,14 @@ def member(deployed):
     return deployed.member()
 
 
+@pytest.fixture
+def spare(postgres, s3, tmp_path):
+    """Another installation, with an empty database and no service yet."""
+    deployment = Deployment(tmp_path, postgres(), s3)
+    with deployment.cleanup:
+        yield deployment
+
+
 @pytest.fixture(scope="package")
 def embedded(tmp_path_factory):
     """`invarlab serve`, whose `tables` are the right ones."""

@@ -35,6 +35,7 @@ BOXES = zipped(
 )
 COLLECTION = {"orientation": {"up": "+Z", "front": "-Y"}}
 STUDY = {"kind": "unit_invariance"} | TINY | seeds(0)
+FOUR_NETWORKS = STUDY | seeds(0, 1, 2, 3)
 
 
 class Member:
@@ -165,6 +166,16 @@ class Deployment:
         with self.database.read() as session:
             ours = select(Step).filter_by(project_id=member.project, **values)
             return session.scalars(ours).all()
+
+    def worker_of(self, study, label):
+        """The name of the worker that last began the step, and the id of the process."""
+        began = [
+            (entry["time"], name, entry["pid"])
+            for name in WORKERS
+            for entry in self.log(name, study)
+            if entry["message"].startswith(f"{label!r} began")
+        ]
+        return max(began)[1:]
 
     def change_steps(self, member, **values):
         with self.database.write() as session:

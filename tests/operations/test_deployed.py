@@ -7,28 +7,21 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.operations.deployment import REPLICAS, SERVICES, STUDY, WORKERS, Member
+from tests.operations.deployment import FOUR_NETWORKS, REPLICAS, SERVICES, STUDY, WORKERS, Member
 from tests.services.stack import eventually, seeds
-
-WHOLE = (
-    STUDY
-    | seeds(0, 1, 2, 3)
-    | {
-        "targets": ["tall"],
-        "analyses": ["selectivity", "unit_types", "effective_range"],
-        "unit_types": {"identities": 5},
-        "effective_range": {"step": 90, "held_out_identities": 3},
-    }
-)
 
 
 def test_every_process_works_on_a_study_that_gives_the_embedded_tables(embedded, deployed, member):
-    # With all four slots stalled at once, each worker must have taken its two.
     with deployed.gates["features"].stall("/cache/") as stalled:
-        study = member.submit(WHOLE)
+        # While one replica has this study's call, the next call must go to the other.
+        first = member.submit()
+        stalled(1)
+        # And with four steps stalled at once, each worker must have taken two.
+        study = member.submit(FOUR_NETWORKS)
         stalled(4)
     tables = member.tables(study)
-    assert tables == embedded.tables(WHOLE)
+    assert tables == embedded.tables(FOUR_NETWORKS)
+    assert member.tables(first) == embedded.tables(STUDY)
     counts = csv.DictReader(io.StringIO(tables["selective_counts"]))
     assert len({row["n_units"] for row in counts}) > 4
 
@@ -39,7 +32,7 @@ def test_every_process_works_on_a_study_that_gives_the_embedded_tables(embedded,
     assert deployed.metric("renderer", "invarlab_call_seconds_count", code="OK") > 0
     assert deployed.metric("gateway", "invarlab_request_seconds_count", status="202") > 0
     for name in SERVICES:
-        entries = deployed.log(name, study)
+        entries = deployed.log(name, first) + deployed.log(name, study)
         assert {(e["service"], e["project"]) for e in entries} == {
             (name.partition("-")[0], member.project)
         }

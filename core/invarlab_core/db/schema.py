@@ -40,6 +40,8 @@ class JobState(StrEnum):
 
 
 WITH_RESULTS = (JobState.SUCCEEDED, JobState.PARTIAL)
+# The state of a job that waits for the collector. The API never shows it.
+DELETED = "deleted"
 
 
 class StepState(StrEnum):

@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 
 from invarlab_core.db.database import now
 from invarlab_core.db.schema import (
+    DELETED,
     UNFINISHED,
     CacheHold,
     Job,
@@ -106,6 +107,13 @@ def end_job(session: Session, job: Job, state: JobState, error: Json | None = No
     session.execute(
         update(Step).where(Step.state.in_(UNFINISHED), ~wanted).values(state=StepState.CANCELLED)
     )
+
+
+def delete_job(session: Session, job: Job) -> None:
+    """The collector later drops it, with all that nothing else uses."""
+    if job.state == JobState.RUNNING:
+        end_job(session, job, JobState.CANCELLED)
+    job.state, job.deleted_at, job.idempotency_key = DELETED, now(session), None
 
 
 def steps_of(session: Session, job_id: str) -> Sequence[Step]:

@@ -12,7 +12,14 @@ from invarlab_core.db.database import now
 from invarlab_core.db.schema import Job, JobKind, JobState, new_id
 from invarlab_core.errors import InputError, UnavailableError
 from invarlab_core.hashing import content_key
-from invarlab_core.jobs.graph import StepPlan, add_steps, end_job, steps_given_up, steps_of
+from invarlab_core.jobs.graph import (
+    StepPlan,
+    add_steps,
+    delete_job,
+    end_job,
+    steps_given_up,
+    steps_of,
+)
 from invarlab_core.jobs.queue import dispatch
 from invarlab_core.specs.base import Spec
 from invarlab_gateway.context import Caller
@@ -99,12 +106,8 @@ def cancel(caller: Caller, kind: JobKind, job_id: str) -> JobStatus:
 
 
 def delete(caller: Caller, kind: JobKind, job_id: str) -> None:
-    """It is gone from the API at once. The collector later drops what nothing else uses."""
     with caller.database.write() as session:
-        job = find_job(session, caller.project, kind, job_id)
-        if job.state == JobState.RUNNING:
-            end_job(session, job, JobState.CANCELLED)
-        job.deleted_at, job.idempotency_key = now(session), None
+        delete_job(session, find_job(session, caller.project, kind, job_id))
 
 
 def _jobs_of(project: str) -> Select[Job]:

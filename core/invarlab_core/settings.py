@@ -110,7 +110,7 @@ class Settings(Limits):
     max_attempts: PositiveInt = 3
     small_job_seconds: PositiveFloat = 60
     outage_seconds: PositiveFloat = 1800
-    call_seconds: PositiveInt = 12 * 3600
+    call_seconds: PositiveFloat = 12 * 3600
     drain_seconds: NonNegativeFloat = 20
 
     keep_deleted_seconds: NonNegativeFloat = 600

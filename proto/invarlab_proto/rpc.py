@@ -58,6 +58,18 @@ class CallFailedError(Exception):
     """The call failed, or its server died. The call itself may be the cause."""
 
 
+class _Deadline(grpc.UnaryUnaryClientInterceptor, grpc.UnaryStreamClientInterceptor):
+    """For the calls that give no timeout of their own."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+
+    def intercept_unary_unary(self, continuation: Any, details: Any, request: Any) -> Any:
+        return continuation(details._replace(timeout=details.timeout or self._seconds), request)
+
+    intercept_unary_stream = intercept_unary_unary
+
+
 def serve(address: str, service: str, register: Callable[[grpc.Server], None]) -> None:
     """Serve until SIGTERM, then let running calls end."""
     settings = begin_service(service.split(".")[1])
@@ -101,9 +113,8 @@ def answering(context: grpc.ServicerContext, settings: Settings) -> Iterator[Non
         context.abort(AWAY, str(error))
 
 
-def channel(address: str, call_seconds: int = 60) -> grpc.Channel:
-    """A call's own timeout may shorten the deadline, but not lengthen it."""
-    every_method = {"name": [{}], "timeout": f"{call_seconds}s", "retryPolicy": _RETRIES}
+def channel(address: str) -> grpc.Channel:
+    every_method = {"name": [{}], "retryPolicy": _RETRIES}
     config = ("grpc.service_config", json.dumps({"methodConfig": [every_method]}))
     return grpc.insecure_channel(address, options=[*_OPTIONS, config])
 
@@ -113,14 +124,14 @@ def calling(
     service: str, address: str, settings: Settings, wait_seconds: float = 60
 ) -> Iterator[tuple[grpc.Channel, dict[str, Any]]]:
     """A channel to one replica, and the arguments for its calls. Leaving cancels open streams."""
-    connect = partial(channel, call_seconds=settings.call_seconds)
-    connection = least_busy(address, connect, min(wait_seconds, settings.outage_seconds))
+    connection = least_busy(address, channel, min(wait_seconds, settings.outage_seconds))
     if connection is None:
         raise ServiceUnavailableError(f"The {service} is not ready.")
     metadata = (("authorization", _bearer(settings)), subject_metadata())
     with connection:
         try:
-            yield connection, {"metadata": metadata}
+            bounded = grpc.intercept_channel(connection, _Deadline(settings.call_seconds))
+            yield bounded, {"metadata": metadata}
         except grpc.RpcError as error:
             if error.code() == grpc.StatusCode.INVALID_ARGUMENT:
                 trailers: Any = error.trailing_metadata()

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from tests.operations.deployment import COLLECTION, STUDY
+from tests.operations.deployment import COLLECTION, SHAPES, STUDY
 from tests.services.stack import box, eventually, seeds, zipped
 
 SPARE_BYTES, SPARE_SECONDS = 400 << 20, 15
@@ -117,8 +117,8 @@ def test_specs_that_would_explode_are_refused(capped, member):
     collection = member.import_boxes()
     member.ended(collection, "collections")
     study = STUDY | {"collection": collection}
-    many_views = {"collection": collection, "n_identities": 15}
-    many_views["azimuths"] = [n / 100 for n in range(30_000)]
+    many_views = {"collection": collection, "classes": list(SHAPES), "n_identities": 15}
+    many_views["azimuths"] = [n / 200 for n in range(30_000)]
     for noun, body, cause in [
         ("studies", "l0: &l0 x\n" + "".join(levels), "100,000 values"),
         ("studies", "a: " + "[" * 100_000, "16 levels"),

@@ -115,7 +115,7 @@ def test_a_deadline_is_the_calls_fault_and_a_drain_is_not(replica):
             list(stream)
 
     with pytest.raises(CallFailedError, match="Deadline"):
-        consume(Settings(call_seconds=1))
+        consume(Settings(call_seconds=0.2))
     with pytest.raises(UnavailableError, match="shutting down"):
         consume(Settings(), lambda: server.calls.drain(0))
 

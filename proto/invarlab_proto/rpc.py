@@ -1,10 +1,10 @@
 """What every gRPC server and caller here needs: a token, health, errors and a clean stop."""
 
 import hmac
-import json
 import logging
 import signal
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -25,12 +25,15 @@ from invarlab_proto.calls import AWAY, Calls, Health, subject_metadata
 from invarlab_proto.replicas import least_busy
 
 CHUNK_BYTES = 1 << 20
+RETRY_SECONDS = (0.2, 0.5)
 
 _OPTIONS = [
     ("grpc.max_receive_message_length", 64 << 20),
     ("grpc.enable_http_proxy", 0),
     # A second server on the same port would silently take half of the calls.
     ("grpc.so_reuseport", 0),
+    # With a retry policy, a stream whose server dies can hang even past its deadline (grpcio 1.86).
+    ("grpc.enable_retries", 0),
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 200),
     # Streams may last hours: pings find a peer that has gone silent long before the deadline.
@@ -38,14 +41,6 @@ _OPTIONS = [
     ("grpc.http2.max_pings_without_data", 0),
     ("grpc.http2.min_ping_interval_without_data_ms", 30_000),
 ]
-# Every call is safe to repeat. gRPC does so until an answer has begun; after that, the step does.
-_RETRIES = {
-    "maxAttempts": 3,
-    "initialBackoff": "0.2s",
-    "maxBackoff": "1s",
-    "backoffMultiplier": 2,
-    "retryableStatusCodes": ["UNAVAILABLE"],
-}
 
 log = logging.getLogger(__name__)
 
@@ -58,16 +53,28 @@ class CallFailedError(Exception):
     """The call failed, or its server died. The call itself may be the cause."""
 
 
-class _Deadline(grpc.UnaryUnaryClientInterceptor, grpc.UnaryStreamClientInterceptor):
-    """For the calls that give no timeout of their own."""
+class _Persistence(grpc.UnaryUnaryClientInterceptor, grpc.UnaryStreamClientInterceptor):
+    """Gives every call a deadline, and repeats a unary one whose connection broke.
+
+    Every call is safe to repeat. A stream, or a call to a dead replica, is repeated with its step.
+    """
 
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
 
     def intercept_unary_unary(self, continuation: Any, details: Any, request: Any) -> Any:
-        return continuation(details._replace(timeout=details.timeout or self._seconds), request)
+        for pause in (*RETRY_SECONDS, None):
+            call = continuation(self._with_deadline(details), request)
+            if pause is None or call.code() != grpc.StatusCode.UNAVAILABLE:
+                break
+            time.sleep(pause)
+        return call
 
-    intercept_unary_stream = intercept_unary_unary
+    def intercept_unary_stream(self, continuation: Any, details: Any, request: Any) -> Any:
+        return continuation(self._with_deadline(details), request)
+
+    def _with_deadline(self, details: Any) -> Any:
+        return details._replace(timeout=details.timeout or self._seconds)
 
 
 def serve(address: str, service: str, register: Callable[[grpc.Server], None]) -> None:
@@ -114,9 +121,7 @@ def answering(context: grpc.ServicerContext, settings: Settings) -> Iterator[Non
 
 
 def channel(address: str) -> grpc.Channel:
-    every_method = {"name": [{}], "retryPolicy": _RETRIES}
-    config = ("grpc.service_config", json.dumps({"methodConfig": [every_method]}))
-    return grpc.insecure_channel(address, options=[*_OPTIONS, config])
+    return grpc.insecure_channel(address, options=_OPTIONS)
 
 
 @contextmanager
@@ -130,7 +135,7 @@ def calling(
     metadata = (("authorization", _bearer(settings)), subject_metadata())
     with connection:
         try:
-            bounded = grpc.intercept_channel(connection, _Deadline(settings.call_seconds))
+            bounded = grpc.intercept_channel(connection, _Persistence(settings.call_seconds))
             yield bounded, {"metadata": metadata}
         except grpc.RpcError as error:
             if error.code() == grpc.StatusCode.INVALID_ARGUMENT:

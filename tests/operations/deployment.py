@@ -57,7 +57,7 @@ class Member:
             found = self.client.get(f"{noun}/{job}")
             return found["state"] != "running" and found
 
-        return eventually(status, 800, pause)
+        return eventually(status, 240, pause)
 
     def tables(self, study):
         status = self.ended(study)

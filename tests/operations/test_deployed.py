@@ -63,7 +63,7 @@ def test_a_small_study_ends_while_a_long_one_has_every_slot_that_it_can_get(
     eventually(lambda: deployed.metric("gateway", "invarlab_slots_wanted") == 0)
 
 
-@pytest.mark.timeout(900)
+@pytest.mark.timeout(600)
 def test_200_studies_from_20_clients_all_finish(embedded, deployed):
     """Two projects, whose studies share their steps apart from the plans."""
     projects = [deployed.member(), deployed.member()]

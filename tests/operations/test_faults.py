@@ -196,7 +196,7 @@ def test_a_feature_replica_is_killed(deployed, member, right, in_mid_study, step
         (busy,) = (name for name in REPLICAS if deployed.metric(name, "invarlab_calls_running"))
         deployed.kill(busy)
     assert member.tables(study) == right
-    assert step().attempt <= 2
+    assert (step().attempt, step().failures) == (2, 1)
 
 
 def test_a_worker_is_killed_and_its_scratch_files_are_removed(

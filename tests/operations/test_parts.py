@@ -32,16 +32,25 @@ def replica():
     with ExitStack() as servers:
 
         def start(name):
-            ended, readiness = threading.Event(), Readiness({})
+            ended, readiness, tries = threading.Event(), Readiness({}), []
 
             def names(*_):
                 yield name.encode()
                 while not ended.wait(0.01):
                     yield name.encode()
 
+            def third_time_lucky(_, context):
+                tries.append(1)
+                if len(tries) % 3:
+                    context.abort(grpc.StatusCode.UNAVAILABLE, "Connection reset")
+                return name.encode()
+
             calls = Calls("test", readiness, CollectorRegistry())
             server = grpc.server(ThreadPoolExecutor(8), interceptors=[calls])
-            handlers = {"Names": grpc.unary_stream_rpc_method_handler(names)}
+            handlers = {
+                "Names": grpc.unary_stream_rpc_method_handler(names),
+                "Flaky": grpc.unary_unary_rpc_method_handler(third_time_lucky),
+            }
             server.add_generic_rpc_handlers(
                 [grpc.method_handlers_generic_handler("test", handlers)]
             )
@@ -102,6 +111,11 @@ def test_replicas_that_are_draining_or_gone_get_no_calls(replica, call):
     assert {call(f"{away},{well.address}") for _ in range(3)} == {"well"}
     with pytest.raises(UnavailableError, match="not ready"):
         call(away, wait_seconds=0)
+
+
+def test_a_short_call_is_repeated(replica):
+    with calling("test", replica("a").address, Settings()) as (channel, options):
+        assert channel.unary_unary("/test/Flaky")(b"", **options) == b"a"
 
 
 def test_a_deadline_is_the_calls_fault_and_a_drain_is_not(replica):

@@ -55,7 +55,7 @@ def measured(
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         pool.submit(_warm_up, device).result()
         with PeakMemory() as memory:
-            seconds, result = pool.submit(_timed, work, *arguments, device).result()
+            seconds, result = pool.submit(_timed, partial(work, *arguments, device)).result()
     return seconds, memory.bytes, result
 
 
@@ -82,7 +82,7 @@ def _warm_up(device: str) -> None:
     rdms("resnet18", np.random.default_rng(0).integers(0, 256, (2, 64, 64, 3), np.uint8), device)
 
 
-def _timed(work: Callable[..., Result], *arguments: Any) -> tuple[float, Result]:
+def _timed(work: Callable[[], Result]) -> tuple[float, Result]:
     started = time.perf_counter()
-    result = work(*arguments)
+    result = work()
     return time.perf_counter() - started, result

@@ -99,8 +99,9 @@ def pictures(n_images: int) -> Array:
     """Colour patches under noise. What an image shows does not change the time."""
     rng = np.random.default_rng(0)
     patches = (Image.fromarray(rng.integers(0, 200, (7, 7, 3), np.uint8)) for _ in range(n_images))
-    smooth = np.stack([each.resize((SIZE, SIZE), Image.Resampling.BILINEAR) for each in patches])
-    return smooth + rng.integers(0, 56, smooth.shape, np.uint8)
+    smooth = np.array([each.resize((SIZE, SIZE), Image.Resampling.BILINEAR) for each in patches])
+    smooth += rng.integers(0, 56, smooth.shape, np.uint8)
+    return smooth
 
 
 @contextmanager

@@ -79,7 +79,7 @@ def test_progress_rises_to_one(subject):
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_a_thousand_images(device, monkeypatch):
-    monkeypatch.setattr(comparison, "PAUSED_BYTES", 1 << 20)
+    monkeypatch.setattr(comparison.Comparison, "fits_memory", lambda _: False)
     subject, images = Subject(chain, device), pictures(1000)
     images[999] = images[2]
     (products,), (expected,) = subject.compare(images, ["1"]), subject.hooked(images, ["1"])

@@ -79,7 +79,7 @@ def test_pools_are_over_the_tokens_of_patches(tokens, n_prefix):
 
 
 def test_a_projection_is_one_linear_map_of_the_read_out(subject):
-    how = Projection(37, seed=1)
+    how = Projection(101, seed=1)
     matrix = Projector(how, 1125, "cpu")(torch.eye(1125)).numpy()
     np.testing.assert_allclose(np.linalg.norm(matrix, axis=1), 1, rtol=1e-6)
     whole, projected, other = subject.respond(
@@ -90,7 +90,7 @@ def test_a_projection_is_one_linear_map_of_the_read_out(subject):
 
 
 def test_both_forms_of_a_projection_agree():
-    projector = Projector(Projection(100, 0), 1003, "cpu")
+    projector = Projector(Projection(300, 0), 1003, "cpu")
     arguments = (torch.randn(2, 1003), projector._signs, 3, *projector._parts[3])
     torch.testing.assert_close(
         projection._fold_tensors(*arguments), projection._fold_arrays(*arguments)

@@ -152,6 +152,13 @@ def test_a_request_from_another_runtime_or_other_weights_is_refused(service):
         service.compare(request, stimuli)
 
 
+def test_shards_that_are_missing_or_outside_the_project_are_named(service):
+    for key, code in [("gone.npy", "NOT_FOUND"), ("../up.npy", "INVALID_ARGUMENT")]:
+        stimuli = Stimuli([key], [])
+        with refused(code, key):
+            service.respond(service.request(PIXELS, stimuli, ["pixels"]), stimuli)
+
+
 def test_both_paths_run_the_same_original_alexnet(service):
     grey = pictures(2, 227)[..., 0]
     expected = baseline_network.responses(grey, ALEXNET.seed)

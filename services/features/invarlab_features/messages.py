@@ -71,7 +71,7 @@ def layer_message(layer: Layer, source: str | None) -> features_pb2.Layer:
     return features_pb2.Layer(
         name=layer.name,
         shape=layer.shape,
-        source=source,
+        source=source or "",
         type=layer.type,
         layout=layer.layout,
         prefix_tokens=layer.prefix_tokens,

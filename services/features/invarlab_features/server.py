@@ -16,7 +16,7 @@ from invarlab_core.settings import Settings
 from invarlab_features import messages, unit_engine
 from invarlab_features.engine import Probes
 from invarlab_features.routing import ChangedError, Router
-from invarlab_features.stored import Project
+from invarlab_features.stored import MissingShardError, Project
 from invarlab_proto.features.v1 import features_pb2, features_pb2_grpc
 from invarlab_proto.rpc import answering
 
@@ -151,6 +151,8 @@ class Features(features_pb2_grpc.FeaturesServicer):
                 yield
             except ChangedError as error:
                 context.abort(grpc.StatusCode.FAILED_PRECONDITION, str(error))
+            except MissingShardError as error:
+                context.abort(grpc.StatusCode.NOT_FOUND, str(error))
             except MemoryError as error:
                 context.abort(grpc.StatusCode.RESOURCE_EXHAUSTED, f"Memory ran out. {error}")
 

@@ -13,6 +13,10 @@ from invarlab_core.store import Store, upload_key
 from invarlab_features.engine.interface import Images
 
 
+class MissingShardError(Exception):
+    """It may have left the cache, so this is not the user's error."""
+
+
 class Project:
     """For one request. Each upload is copied from the store once, and deleted on `close`."""
 
@@ -27,7 +31,14 @@ class Project:
 
     def shards(self, keys: Sequence[str]) -> Iterator[Shard]:
         store = self._store()
-        return (read_shard(store, key) for key in keys)
+        for key in keys:
+            try:
+                shard = read_shard(store, key)
+            except FileNotFoundError as error:
+                raise MissingShardError(f"The project's store has no shard {key!r}.") from error
+            except ValueError as error:
+                raise InputError(f"{key!r} is not the key of a shard", "shard_keys") from error
+            yield shard
 
     def images(self, keys: Sequence[str]) -> Iterator[Images]:
         return (image for shard in self.shards(keys) for image in shard["pixels"])

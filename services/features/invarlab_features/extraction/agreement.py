@@ -1,6 +1,6 @@
 """The checks that a recorded, rewritten or exported network passes before its numbers are used."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 
 import numpy as np
@@ -26,12 +26,14 @@ SAMPLED_UNITS = 2048
 Samples = dict[Layer, Doubles]
 
 
+@torch.inference_mode()
 def module_samples(module: nn.Module, batch: Tensor, layers: Sequence[Layer]) -> Samples:
     samples: Samples = {}
     watch(module, batch, layers, lambda layer, out: samples.update({layer: _sample(layer, out)}))
     return samples
 
 
+@torch.inference_mode()
 def network_samples(network: Network, batch: Tensor, layers: Sequence[Layer]) -> Samples:
     return {layer: _sample(layer, outputs[0]) for layer, outputs in network.run([batch], layers)}
 
@@ -65,10 +67,11 @@ def check_arithmetic(runtime: Runtime) -> None:
     """Refuse TF32 or bfloat16 switched on from outside, which a plain module would share."""
     generator = torch.Generator().manual_seed(0)
     maps, kernel = torch.randn(2, 64, 64, 8, 8, generator=generator)
-    for name, operation in {
+    operations: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
         "a convolution": lambda x, w: F.conv2d(x, w[..., :3, :3]),
         "a matrix product": lambda x, w: x.flatten(1) @ w.flatten(1).T,
-    }.items():
+    }
+    for name, operation in operations.items():
         actual = operation(maps.to(runtime.device), kernel.to(runtime.device)).cpu().numpy()
         error = _relative_error(actual, operation(maps.double(), kernel.double()).numpy())
         if not error < ARITHMETIC_TOLERANCE:

@@ -26,7 +26,7 @@ from invarlab_features.extraction.spill import Spill
 # Values in one task's range of units. It does not depend on the workers, and nor do the sums.
 TASK_VALUES = {"cpu": 1 << 23, "cuda": 1 << 25}
 # What all the images may hold together while they pause at a layer.
-PAUSED_BYTES = 1200 << 20
+PAUSED_BYTES = 768 << 20
 
 # A share of the work that is done, or a read-out's place and products.
 Event = float | tuple[int, Products]
@@ -49,7 +49,7 @@ class Comparison:
         padded = -(-n // running.network.batch_size) * running.network.batch_size
         room = PAUSED_BYTES
         if running.runtime.device == "cuda":
-            room = torch.cuda.get_device_properties().total_memory // 6
+            room = torch.cuda.get_device_properties().total_memory // 8
         return padded * held <= room and 8 * n * n * len(self.readers) <= PAUSED_BYTES // 4
 
     def side_by_side(self) -> Generator[Event, None, None]:
@@ -154,7 +154,7 @@ class Comparison:
         first: dict[object, int] = {}
         self._twins = []
         for row, image in enumerate(self.images()):
-            key = (image.shape, hashlib.sha256(np.ascontiguousarray(image)).digest())
+            key = (image.shape, hashlib.sha256(np.ascontiguousarray(image).data).digest())
             self._twins.append(first.setdefault(key, row))
             yield image
 

@@ -21,24 +21,42 @@ from invarlab_features.extraction.tape import Operation, Tape, Value, aten
 SHARED_WEIGHTS = 1 << 22
 # Units that batch normalisation handles in one loop.
 RUN = 1024
+# Of one network's transformed weights, which are four times the size of its own.
+WINOGRAD_BYTES = 256 << 20
 
 mkldnn = torch.ops.mkldnn
 
 
+@torch.inference_mode()
 def rewritten(tape: Tape) -> list[Step]:
-    spare = _spare_values(tape)
+    """This empties the tape, so that each weight is freed once it has been rearranged."""
     rewrites: dict[Any, Callable[[Operation], Step | None]] = {
-        aten.conv2d.default: _convolution,
+        aten.conv2d.default: partial(_convolution, _winograd_values(tape)),
         aten.linear.default: _linear,
-        aten.batch_norm.default: partial(_batch_norm, spare),
+        aten.batch_norm.default: partial(_batch_norm, _spare_values(tape)),
         aten.max_pool2d.default: _max_pool,
     }
     steps = []
-    for operation in tape.operations:
+    while tape.operations:
+        operation = tape.operations.pop(0)
         rewrite, first = rewrites.get(operation.operator), next(iter(operation.arguments.values()))
         step = rewrite(operation) if rewrite and operation.inputs == (first,) else None
         steps.append(step or verbatim(operation))
     return steps
+
+
+def _winograd_values(tape: Tape) -> set[Value]:
+    """The outputs to make that way. The first layers save the most for each byte of weights."""
+    chosen, n_bytes = set(), 0
+    for operation in tape.operations:
+        if operation.operator is aten.conv2d.default and len(operation.inputs) == 1:
+            (maps,), weight = operation.inputs, operation.arguments["weight"]
+            is_plain = _geometry(operation) == ([1, 1], [1, 1], [1, 1], 1) and _is_one_image(maps)
+            if is_plain and isinstance(weight, Tensor) and cpu_winograd.suits(weight, maps.shape):
+                n_bytes += weight.nbytes * cpu_winograd.SPAN**2 // 9
+                if n_bytes <= WINOGRAD_BYTES:
+                    chosen.add(operation.outputs[0])
+    return chosen
 
 
 def _spare_values(tape: Tape) -> set[Value]:
@@ -58,17 +76,13 @@ def _spare_values(tape: Tape) -> set[Value]:
     }
 
 
-def _convolution(operation: Operation) -> Step | None:
+def _convolution(by_winograd: set[Value], operation: Operation) -> Step | None:
     (maps,), given = operation.inputs, operation.arguments
     if len(maps.shape) != 4:
         return None
     weight, bias = given["weight"].contiguous(), given["bias"]
-    geometry = (
-        *(_pair(given[name]) for name in ("padding", "stride", "dilation")),
-        given["groups"],
-    )
-    is_plain = geometry == ([1, 1], [1, 1], [1, 1], 1) and _is_one_image(maps)
-    if is_plain and cpu_winograd.suits(weight, maps.shape):
+    geometry = _geometry(operation)
+    if operation.outputs[0] in by_winograd:
         winograd = cpu_winograd.Winograd(weight, bias, maps.shape[2])
         return Step(winograd, (maps,), operation.outputs, made_bytes=winograd.n_bytes)
     if not _has_onednn(maps.dtype):
@@ -145,6 +159,11 @@ def _max_pool(operation: Operation) -> Step | None:
         return pooled.permute(0, 3, 1, 2)
 
     return Step(call, (maps,), operation.outputs)
+
+
+def _geometry(convolution: Operation) -> tuple[Any, ...]:
+    given = convolution.arguments
+    return (*(_pair(given[name]) for name in ("padding", "stride", "dilation")), given["groups"])
 
 
 def _is_one_image(maps: Value) -> bool:

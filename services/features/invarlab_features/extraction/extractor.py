@@ -1,16 +1,15 @@
 """The front of extraction: checks a request, loads its network, and keeps memory in bounds."""
 
-import gc
 import logging
 import threading
-import weakref
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import count, islice
+from typing import Any
 
 import torch
-from torch import nn
 
 from invarlab_core.errors import InputError
 from invarlab_core.settings import Settings
@@ -206,19 +205,13 @@ class Extractor:
 
     def _load(self, source: Source, layers: Sequence[Layer], batch_size: int) -> _Loaded:
         stay_on_this_thread()
-        model = self.zoo.load(source.choice, source.uploads)
+        load: Callable[[], Any] = partial(self.zoo.load, source.choice, source.uploads)
         outline, runtime = source.outline, source.runtime
-        if isinstance(model, nn.Module) and runtime.backend == "torch":
-            loaded = _Loaded(*prepare_module(model, outline, runtime, batch_size))
-            parts = weakref.WeakSet(model.modules())
-            del model
-            # A collection takes as long as a small network's survey, so only if there is a cycle.
-            if parts:
-                gc.collect()
-            return loaded
+        if runtime.backend == "torch":
+            return _Loaded(*prepare_module(load, outline, runtime, batch_size))
         from invarlab_features.extraction.onnx_networks import prepare_export, prepare_graph
 
-        if isinstance(model, nn.Module):
-            scratch = self._settings.scratch
-            return _Loaded(prepare_export(model, layers, outline, runtime, batch_size, scratch))
-        return _Loaded(prepare_graph(model, layers, outline, runtime.device, batch_size))
+        if source.choice.onnx:
+            return _Loaded(prepare_graph(load(), layers, outline, runtime.device, batch_size))
+        scratch = self._settings.scratch
+        return _Loaded(prepare_export(load(), layers, outline, runtime, batch_size, scratch))

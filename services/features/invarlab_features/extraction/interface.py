@@ -52,7 +52,7 @@ class Network(Protocol):
     def n_bytes(self) -> int: ...
 
     def held_bytes(self, layers: Sequence[Layer]) -> int:
-        """The most that `run` holds at once, for each image."""
+        """The most that `run` keeps for each image, while it works on another batch or pauses."""
 
     def run(
         self, batches: "list[Tensor]", layers: Sequence[Layer]

@@ -130,9 +130,8 @@ def _export(
 ) -> None:
     """By tracing, which takes a second or two where the newer exporter takes ten times that."""
     batch = trial_batch([1], outline.preprocessing, batch_size, "cpu")
-    with torch.inference_mode():
-        # A trace would silently keep the course that this one image takes.
-        record(tapped.module, batch[:1], tapped.layers)
+    # A trace would silently keep the course that this one image takes, where this refuses.
+    record(tapped.module, batch[:1], tapped.layers)
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             tapped, (batch,), path, output_names=names, opset_version=18, dynamo=False

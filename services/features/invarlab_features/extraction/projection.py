@@ -1,9 +1,9 @@
-"""A sparse random projection that needs one byte for each unit.
+"""A sparse random projection that needs a byte or two for each unit.
 
-The output has eight parts, and every unit is added to one value in each, with a random sign and
-weight 1 / sqrt(8). For each part the units are cut into runs of its length, and each run is turned
-by a random offset. Two units then meet in a part with a chance of at most 1 / length, so squared
-distances are kept on average, with the relative s.d. sqrt(2 / size) of a Gaussian matrix.
+The output has up to eight parts, and every unit is added to one value in each, with a random sign.
+For each part the units are cut into runs of its length, and each run is turned by a random offset.
+Two units then meet in a part with a chance of at most 1 / length, so squared distances are kept on
+average, with the relative s.d. sqrt(2 / size) of a Gaussian matrix.
 """
 
 from itertools import pairwise
@@ -16,10 +16,10 @@ from numpy.typing import NDArray
 from invarlab_core.errors import InputError
 from invarlab_core.hashing import item_seed
 from invarlab_features.engine.cpu_kernels import kernel
-from invarlab_features.engine.interface import Doubles, Floats, Indices
+from invarlab_features.engine.interface import Doubles, Floats
 from invarlab_features.extraction.interface import Projection
 
-PARTS = 8
+PARTS, MIN_PART = 8, 32
 MAX_SIZE = 1 << 20
 
 
@@ -32,11 +32,11 @@ class Projector:
         bits = np.random.PCG64(item_seed(projection.seed, "projection", f"{n_units}:{size}"))
         signs = bits.random_raw(-(-n_units // 8)).astype("<u8").view(np.uint8)[:n_units]
         self._signs = torch.from_numpy(signs).to(device)
-        n_parts = min(PARTS, size)
+        n_parts = min(PARTS, max(size // MIN_PART, 1))
         self._parts = []
         for start, stop in pairwise(size * part // n_parts for part in range(n_parts + 1)):
             length = stop - start
-            offsets = (bits.random_raw(-(-n_units // length)) % length).astype(np.int64)
+            offsets = (bits.random_raw(-(-n_units // length)) % length).astype(np.int32)
             self._parts.append((length, torch.from_numpy(offsets).to(device)))
 
     def __call__(self, values: torch.Tensor) -> torch.Tensor:
@@ -72,7 +72,11 @@ def _fold_arrays(
 
 @kernel
 def _add_runs(
-    values: Floats, signs: NDArray[np.uint8], mask: np.uint8, offsets: Indices, sums: Doubles
+    values: Floats,
+    signs: NDArray[np.uint8],
+    mask: np.uint8,
+    offsets: NDArray[np.int32],
+    sums: Doubles,
 ) -> None:
     """`sums` has twice a run's length, so that no run needs to wrap around."""
     length = sums.shape[1] // 2

@@ -45,7 +45,7 @@ class Running:
         ahead = tasks_ahead(self.workers, 4 * self.task_images * sum(r.width for r in readers))
         if self.runtime.device == "cuda":
             return ahead
-        held = self.task_images * self.network.held_bytes([reader.layer for reader in readers])
+        held = 2 * self.task_images * self.network.held_bytes([reader.layer for reader in readers])
         # A queued task holds nothing, so the bound matters only if it leaves a worker idle.
         return ahead if self.workers * held <= REQUEST_BYTES else max(REQUEST_BYTES // held, 1)
 
@@ -73,7 +73,9 @@ class Running:
         def read(group: list[Images]) -> list[Tensor]:
             arrays = [torch.empty(len(group), each.width, pin_memory=pinned) for each in readers]
             for place, batches in self.layers(group, readers):
-                for rows, batch in zip(arrays[place].split(len(batches[0])), batches, strict=True):
+                for rows, batch in zip(
+                    torch.split(arrays[place], len(batches[0])), batches, strict=True
+                ):
                     rows.copy_(batch, non_blocking=True)
             if pinned:
                 torch.cuda.current_stream().synchronize()

@@ -62,7 +62,7 @@ class Spill:
     def read(self, place: int, start: int, stop: int) -> Floats:
         values = np.empty((self._n_images, stop - start), np.float32)
         for image, row in enumerate(values):
-            if os.preadv(self._file, [row], self._offset(place, image, start)) != row.nbytes:
+            if os.preadv(self._file, [row.data], self._offset(place, image, start)) != row.nbytes:
                 raise OSError("the scratch file is shorter than what was written to it")
         return values
 

@@ -61,6 +61,7 @@ def leaves(arguments: dict[str, Any]) -> list[Any]:
     return [leaf for each in arguments.values() for leaf in _listed(each)]
 
 
+@torch.inference_mode()
 def record(module: nn.Module, batch: Tensor, layers: Sequence[Layer]) -> Tape:
     """In inference mode, where operators such as conv2d and linear arrive whole."""
     recorder = _Recorder(batch)
@@ -78,7 +79,7 @@ def record(module: nn.Module, batch: Tensor, layers: Sequence[Layer]) -> Tape:
 class _Recorder(TorchDispatchMode):
     def __init__(self, batch: Tensor) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self.values: Any = WeakTensorKeyDictionary()  # type: ignore[no-untyped-call]
+        self.values: Any = WeakTensorKeyDictionary()
         self.tape = Tape(self._new_value(batch))
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:

@@ -11,13 +11,17 @@ summing_kernel = njit(nogil=True, cache=True, error_model="numpy", fastmath={"re
 
 
 @kernel
-def scale_and_shift(maps: Floats, scale: Floats, shift: Floats) -> None:
+def scale_and_shift(maps: Floats, scale: Floats, shift: Floats, out: Floats) -> None:
     """`scale` and `shift` repeat over several positions, so that the inner loop is long."""
-    units = maps.reshape(-1)
+    units, results = maps.reshape(-1), out.reshape(-1)
+    # The compiler would not vectorise a loop whose input is its output.
+    run = np.empty(len(scale), np.float32)
     for start in range(0, len(units), len(scale)):
-        run = units[start : start + len(scale)]
-        for unit in range(len(run)):
-            run[unit] = run[unit] * scale[unit] + shift[unit]
+        given, result = units[start : start + len(scale)], results[start : start + len(scale)]
+        for unit in range(len(given)):
+            run[unit] = given[unit] * scale[unit] + shift[unit]
+        for unit in range(len(given)):
+            result[unit] = run[unit]
 
 
 @kernel

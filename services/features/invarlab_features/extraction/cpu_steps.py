@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from invarlab_features.engine.cpu_convolution import USE_ONEDNN
+from invarlab_features.engine.interface import Floats
 from invarlab_features.extraction import cpu_kernels, cpu_winograd
 from invarlab_features.extraction.replay import Step, verbatim
 from invarlab_features.extraction.tape import Operation, Tape, Value, aten
@@ -127,17 +128,20 @@ def _linear(operation: Operation) -> Step | None:
 
 def _batch_norm(spare: set[Value], operation: Operation) -> Step | None:
     (maps,), given = operation.inputs, operation.arguments
-    if given["training"] or maps not in spare or not _is_one_image(maps):
+    if given["training"] or not _is_one_image(maps):
         return None
     gain, offset = (given[name] for name in ("weight", "bias"))
     exact = (given["running_var"].double() + given["eps"]).rsqrt() * (1 if gain is None else gain)
     shift = (0 if offset is None else offset) - given["running_mean"] * exact
     scales, shifts = (each.float().repeat(-(-RUN // len(each))).numpy() for each in (exact, shift))
 
+    is_spare = maps in spare
+
     def call(x: Tensor) -> Tensor:
         x = x.contiguous(memory_format=torch.channels_last)
-        cpu_kernels.scale_and_shift(x.numpy()[0].transpose(1, 2, 0), scales, shifts)
-        return x
+        out = x if is_spare else torch.empty_like(x)
+        cpu_kernels.scale_and_shift(_by_position(x), scales, shifts, _by_position(out))
+        return out
 
     return Step(call, (maps,), operation.outputs)
 
@@ -159,6 +163,10 @@ def _max_pool(operation: Operation) -> Step | None:
         return pooled.permute(0, 3, 1, 2)
 
     return Step(call, (maps,), operation.outputs)
+
+
+def _by_position(maps: Tensor) -> Floats:
+    return maps.numpy()[0].transpose(1, 2, 0)
 
 
 def _geometry(convolution: Operation) -> tuple[Any, ...]:

@@ -13,6 +13,7 @@ from invarlab_analysis.step_run import StepRun
 from invarlab_analysis.studies.identity import NetworkIdentity
 from invarlab_analysis.studies.stimuli import AnySet, render
 from invarlab_analysis.studies.streams import product_matrices, response_arrays
+from invarlab_core import versions
 from invarlab_core.hashing import content_key
 from invarlab_core.specs.features_study import Readout
 from invarlab_core.specs.unit_design import Layers
@@ -75,7 +76,7 @@ class Showing(BaseModel):
             yield name, Products.of_network(matrix, precision, magnitude)
 
     def _cached(self, run: StepRun, kind: str, compute: Callable[[], LayerArrays]) -> LayerArrays:
-        prefix = f"cache/readouts/{content_key(kind, self.key)}"
+        prefix = f"cache/readouts/{content_key(kind, versions.POPULATIONS, self.key)}"
         if not (arrays := LayerArrays.restored(run, prefix)):
             render(run, self.stimuli, lambda _: run.keep_going())
             arrays = compute()

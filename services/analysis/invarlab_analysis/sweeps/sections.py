@@ -7,7 +7,7 @@ import pandas as pd
 
 from invarlab_analysis.figures.sweeps import MAX_LINES, training_figure, variants_figure
 from invarlab_analysis.file_names import file_stem
-from invarlab_analysis.report.sections import Grid, Plot, Section
+from invarlab_analysis.report.sections import Grid, Plot, Section, counted, number
 from invarlab_analysis.sweeps.measures import Curve
 from invarlab_analysis.sweeps.planning import PlannedVariant
 from invarlab_core.specs.sweeps import labels_text
@@ -18,7 +18,8 @@ _MOST_DRAWN = 60
 
 def setting_of(variant: PlannedVariant) -> str:
     """Its labels, apart from the checkpoint."""
-    return labels_text({k: v for k, v in variant.labels.items() if k != "checkpoint"})
+    others = {name: value for name, value in variant.labels.items() if name != "checkpoint"}
+    return labels_text(others).removeprefix("factor ")
 
 
 def across_section(conclusions: pd.DataFrame, method: str) -> Section:
@@ -31,11 +32,11 @@ def across_section(conclusions: pd.DataFrame, method: str) -> Section:
         grid.append([f"{about} {claim}", f"{held.sum()} of {len(rows)}", where, unknown])
         steady += bool(held.all())
         if held.any() and not held.all():
-            shaky.append(f"“{about} {claim}” holds in {held.sum()} of {len(rows)}")
+            shaky.append(f"“{about} {claim}” held in {held.sum()} of {len(rows)}")
     never = len(grid) - steady - len(shaky)
     return Section(
         title="Across the sweep",
-        finding=f"Of {len(grid)} conclusions, {steady} hold in every variant and {never} in none."
+        finding=f"Of {counted(len(grid), 'conclusion')}, {steady} held in every variant and {never} in none."
         + (f" The others depend on the setting: {_some(shaky)}." if shaky else ""),
         method=f"{method} Nothing is corrected for the number of variants.",
         plots=[
@@ -73,21 +74,22 @@ def _beginnings(conclusions: pd.DataFrame) -> Iterator[str]:
         ["setting", "about", "claim"], sort=False
     ):
         kept = rows[rows["holds"].eq(True)[::-1].cummin()[::-1]]
-        subject = f"With {setting}, “{about} {claim}”" if setting else f"“{about} {claim}”"
+        context, last = f"With {setting}, " if setting else "", rows.iloc[-1]
+        value = f"{last['measure'].lower()} {number(last['value'], 2)}"
         if kept.empty:
-            yield f"{subject} does not hold at the last checkpoint."
+            yield f"{context}the last checkpoint does not show that {about} {claim} ({value})."
             continue
-        first, layer = kept["checkpoint"].iloc[0], kept["layer"].iloc[-1]
+        first = kept["checkpoint"].iloc[0]
         when = "at every checkpoint" if len(kept) == len(rows) else f"from checkpoint {first:g} on"
-        where = f" (at the last one, from layer {layer})" if pd.notna(layer) else ""
-        yield f"{subject} holds {when}{where}."
+        where = f"from layer {last['layer']}, " if pd.notna(last["layer"]) else ""
+        yield f"{context}{about} {claim} {when} (at the last: {where}{value})."
 
 
 def _training_plots(model: str, curves: Sequence[tuple[PlannedVariant, Curve]]) -> Iterator[Plot]:
     parts = defaultdict[str, dict[str, list[pd.DataFrame]]](lambda: defaultdict(list))
     baselines = defaultdict[str, dict[str, dict[str, float]]](dict)
     for variant, curve in curves:
-        title = ", ".join(filter(None, [setting_of(variant), curve.about])).removeprefix("factor ")
+        title = ", ".join(filter(None, [setting_of(variant), curve.about]))
         rows = curve.rows[["layer", "value", "low", "high"]]
         rows = rows.astype(dict.fromkeys(["value", "low", "high"], float))
         parts[curve.measure][title].append(rows.assign(checkpoint=variant.labels["checkpoint"]))

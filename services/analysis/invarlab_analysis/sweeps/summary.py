@@ -73,7 +73,8 @@ def _sections(run: StepRun, task: SweepTask, outcome: Outcome) -> list[Section]:
     # A network in training stands in the comparison of settings with its last checkpoint.
     last = rows[in_training].drop_duplicates(["about", "claim", "setting"], keep="last")
     compared = pd.concat([rows[~in_training], last])
-    if compared["setting"].nunique() > 1:
+    compared = compared[compared.duplicated(["about", "claim"], keep=False)]
+    if len(compared):
         named = compared.assign(variant=compared["setting"].replace("", "as given"))
         method = measures.method + " Checkpoints are represented by the last." * len(last.head(1))
         sections.append(across_section(named, method))

@@ -3,7 +3,7 @@ import pytest
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
 
-from invarlab_analysis.stats.decoding import decode
+from invarlab_analysis.stats.decoding import decode, decode_patterns
 from invarlab_analysis.stats.decoding_plan import plan_decoding
 
 
@@ -33,6 +33,7 @@ def test_agrees_with_scikit_learn_and_never_tests_what_it_trained_on(split):
     ]
     found = decode(patterns @ patterns.T, plan)
     np.testing.assert_allclose(found.cells.value, expected)
+    np.testing.assert_allclose(decode_patterns(patterns, plan).cells.value, expected)
     np.testing.assert_allclose(found.cells.chance, 1 / len(set(target)))
     assert found.same.value == pytest.approx(np.diagonal(expected).mean())
 
@@ -71,7 +72,8 @@ def test_only_an_invariant_code_transfers():
         decode(each @ each.T, plan) for each in (codes[at, identity] + noise for at in (0, level))
     )
     assert invariant.across.value == invariant.same.value == specific.same.value == 1
-    assert specific.across.low < 1 / 8 and specific.across.value < 0.3
+    assert specific.across.low < 1 / 8
+    assert specific.across.value < 0.3
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,8 @@ def test_units_chosen_by_luck_do_not_replicate_and_planted_ones_do():
         for each in (chosen, new)
     )
     lucky = units >= 100
-    assert before.passes.mean() > 0.99 and after.passes[~lucky].sum() == 100
+    assert before.passes.mean() > 0.99
+    assert after.passes[~lucky].sum() == 100
     assert at_most(0.05, after.passes[lucky])
     assert after.keeps_class[lucky].mean() == pytest.approx(0.5, abs=0.08)
 
@@ -98,7 +99,8 @@ def test_a_count_is_beyond_chance_only_where_units_are_planted():
     by_chance = chance_counts(responses, *rows, draw_permutations(3, 40, 99, rng), 0.05)
     observed = np.bincount(selective_units(responses, *rows, 0.05).preferred)
     p = chance_p(observed, by_chance)
-    assert p[1] == 0.01 and p[[0, 2]].min() > 0.01
+    assert p[1] == 0.01
+    assert p[[0, 2]].min() > 0.01
 
 
 def test_discoveries_agree_with_scipy_without_the_large_p():
@@ -119,7 +121,8 @@ def test_false_discoveries_are_controlled_when_two_classes_tie_for_first():
     found = units.unit[discoveries(units.p, 12_000, 0.05)]
     assert at_most(0.05, np.isin(np.arange(2000, 12_000), units.unit))
     assert (units.unit >= 2000).mean() > 0.1
-    assert at_most(0.05, found >= 2000) and (found < 2000).sum() > 1990
+    assert at_most(0.05, found >= 2000)
+    assert (found < 2000).sum() > 1990
 
 
 def tuned(rng, means, noise, n_units, n=50):
@@ -149,7 +152,8 @@ def test_equivalence_agrees_with_scipy_at_any_gain_and_offset():
 @pytest.mark.parametrize("means", [[1.25, 0.75], [1.25, 1, 1, 1, 0.75]])
 def test_equivalence_holds_its_error_rate_at_the_margin(means):
     found = equivalence(*tuned(np.random.default_rng(6), means, 0.2, 6000), 0.5, 0.05)
-    assert at_most(0.05, found.equivalent) and found.equivalent.mean() > 0.04
+    assert at_most(0.05, found.equivalent)
+    assert found.equivalent.mean() > 0.04
     assert found.change.mean() == pytest.approx(0.5, abs=0.01)
 
 
@@ -159,5 +163,6 @@ def test_equivalence_finds_flat_units_but_not_weak_noisy_or_silent_ones():
     def share(mean, noise):
         return equivalence(*tuned(rng, [mean] * 5, noise, 300), 0.5, 0.05).equivalent.mean()
 
-    assert share(1, 0.3) > 0.99 and share(1, 0) == 1
+    assert share(1, 0.3) > 0.99
+    assert share(1, 0) == 1
     assert max(share(0.05, 0.3), share(1, 6), share(0, 0), share(-1, 0.1)) < 0.01

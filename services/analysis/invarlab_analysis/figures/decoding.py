@@ -64,7 +64,7 @@ def by_layer_figure(
         with_band(axes, x, rows, "across", color=GREEN, label="Across levels")
         if np.isfinite(pixels):
             axes.axhline(pixels, color=GREY, ls="--", lw=0.9, label="Pixels, across levels")
-        axes.axhline(np.nanmean(column(rows, "chance")), color=INK, ls=":", lw=0.8, label="Chance")
+        axes.axhline(rows["chance"].astype(float).mean(), color=INK, ls=":", lw=0.8, label="Chance")
         axes.set(ylim=(-0.02, 1.02), yticks=[0, 0.5, 1] if place % columns == 0 else [])
         axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
         return None

@@ -32,7 +32,7 @@ class Design:
     def of(cls, spec: PatternStudySpec, identities: Iterable[str], levels: Iterable[str]) -> Self:
         """The order of the labels does not matter."""
         names = natsorted(sorted(set(map(str, identities))))
-        found = sorted(natsorted(sorted(set(map(level_text, levels)))), key=_numbers_first)
+        found = sorted_levels(levels)
         if len(names) < 2 or len(found) < 2:
             raise InputError(
                 "Pattern invariance needs at least two identities and two levels, but there are "
@@ -135,6 +135,11 @@ def natural_ranks(labels: pd.Series) -> Indices:
     """The place of each label among the distinct ones."""
     texts = labels.map(str)
     return pd.Index(natsorted(sorted(set(texts)))).get_indexer(pd.Index(texts)).astype(np.int64)
+
+
+def sorted_levels(levels: Iterable[str]) -> list[str]:
+    """The distinct ones: numbers by size, then words."""
+    return sorted(natsorted(sorted(set(map(level_text, levels)))), key=_numbers_first)
 
 
 def _numbers_first(level: str) -> float:

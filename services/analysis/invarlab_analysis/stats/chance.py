@@ -16,7 +16,7 @@ def draw_permutations(
     """
     identities = np.tile(np.arange(n_classes * n // together), (count, 1))
     places = rng.permuted(identities, axis=1)[..., None] * together + np.arange(together)
-    return places.reshape(count, n_classes, n)
+    return np.asarray(places.reshape(count, n_classes, n))
 
 
 def chance_counts(

@@ -1,6 +1,6 @@
 """Cross-level decoding: train at one level and test at each, by the nearest class mean."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,10 +8,14 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import ndtri
 
-from invarlab_analysis.stats.arrays import Floats, mean_of_defined
+from invarlab_analysis.stats.arrays import Floats, Indices, mean_of_defined
 from invarlab_analysis.stats.decoding_plan import Plan, balanced
 
 _Z = float(ndtri(0.975))
+_TIE = 1e-12
+_BLOCK_VALUES = 10_000_000
+# Blocks of test patterns, with their squared distances to each mean, less a term of their own.
+_Distances = Callable[[csr_array, Indices], Iterator[tuple[Indices, Floats]]]
 
 
 @dataclass(frozen=True)
@@ -57,19 +61,39 @@ def decode(gram: Floats, plan: Plan) -> Decoding:
 
     A tie shares the credit. With anything undefined in `gram`, so is the result.
     """
-    n_levels, n_targets = len(plan.scored), plan.target.max() + 1
-    credit = np.full(plan.scored.shape, np.nan)
-    tolerance = 1e-12 * np.abs(gram).max()
-    for train, test in plan.folds if np.isfinite(tolerance) else ():
-        mean = plan.level[train] * n_targets + plan.target[train]
-        sizes = np.bincount(mean, minlength=n_levels * n_targets)
-        weights = 1 / sizes[mean]
-        products = csr_array((weights, (mean, train)), (len(sizes), len(gram))) @ gram
-        lengths = np.bincount(mean, weights * products[mean, train], len(sizes))
-        distances = np.where(sizes, lengths, np.inf)[:, None] - 2 * products[:, test]
-        distances = distances.reshape(n_levels, n_targets, len(test))
-        nearest = distances <= distances.min(axis=1, keepdims=True) + tolerance
-        credit[:, test] = nearest[:, plan.target[test], np.arange(len(test))] / nearest.sum(axis=1)
+
+    def distances(averaging: csr_array, test: Indices) -> Iterator[tuple[Indices, Floats]]:
+        products = averaging @ gram
+        means = np.repeat(np.arange(len(products)), np.diff(averaging.indptr))
+        own = averaging.data * products[means, averaging.indices]
+        yield test, np.bincount(means, own, len(products))[:, None] - 2 * products[:, test]
+
+    return _decoded(plan, distances, np.abs(gram).max())
+
+
+def decode_patterns(patterns: Floats, plan: Plan) -> Decoding:
+    """The same from (n, channels), for recordings whose trials are too many for a Gram matrix."""
+
+    def distances(averaging: csr_array, test: Indices) -> Iterator[tuple[Indices, Floats]]:
+        means = averaging @ patterns
+        lengths = np.einsum("ij,ij->i", means, means)[:, None]
+        for part in np.array_split(test, 1 + len(test) * len(means) // _BLOCK_VALUES):
+            yield part, lengths - 2 * (means @ patterns[part].T)
+
+    return _decoded(plan, distances, np.einsum("ij,ij->i", patterns, patterns).max())
+
+
+def _decoded(plan: Plan, distances: _Distances, scale: float) -> Decoding:
+    n_levels, n = plan.scored.shape
+    n_targets = plan.target.max() + 1
+    credit = np.full((n_levels, n), np.nan)
+    for averaging, tested in plan.averagings if np.isfinite(scale) else ():
+        for test, found in distances(averaging, tested):
+            found[np.diff(averaging.indptr) == 0] = np.inf
+            found = found.reshape(n_levels, n_targets, len(test))
+            nearest = found <= found.min(axis=1, keepdims=True) + _TIE * scale
+            right = nearest[:, plan.target[test], np.arange(len(test))]
+            credit[:, test] = right / nearest.sum(axis=1)
     return summarised(balanced(credit, plan.scored, plan.level, plan.target), plan.chance, plan.n)
 
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from invarlab_analysis.stats.arrays import Floats, Indices, Mask, mean_of_defined, ratio
 
@@ -33,6 +35,16 @@ class Plan:
     n: Floats
     """The independent test cases that a cell's accuracy is worth."""
 
+    @cached_property
+    def averagings(self) -> list[tuple[csr_array, Indices]]:
+        """For each fold, what averages its training patterns by level and target, and its tests."""
+        n_targets, folds = self.target.max() + 1, []
+        shape = len(self.scored) * n_targets, len(self.level)
+        for train, test in self.folds:
+            mean = self.level[train] * n_targets + self.target[train]
+            folds.append((csr_array((1 / np.bincount(mean)[mean], (mean, train)), shape), test))
+        return folds
+
 
 def plan_decoding(
     identities: Labels,
@@ -50,7 +62,9 @@ def plan_decoding(
     group, run = (_codes(each) for each in (classes, runs))
     n_levels = level.max() + 1
     condition = identity * n_levels + level
-    target, case, fold = identity, identity, None
+    target: Indices = identity
+    case: Indices = identity
+    fold: Indices | None = None
     split: Split = "level"
     if group is not None and group.any() and _fewest(identity, group) > 1:
         split, target = "identity", group
@@ -60,7 +74,7 @@ def plan_decoding(
         if _fewest(run, condition) > 1:
             split, case, fold = "run", run, run % (2 * MAX_FOLDS)
     elif _fewest(np.arange(len(level)), condition) > 1:
-        case = pd.Series(condition).groupby(condition).cumcount().to_numpy(np.int64)
+        case = np.asarray(pd.Series(condition).groupby(condition).cumcount(), np.int64)
         split, fold = "repeat", case % MAX_FOLDS
 
     everything = np.arange(len(level))

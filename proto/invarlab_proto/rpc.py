@@ -1,10 +1,10 @@
 """What every gRPC server and caller here needs: a token, health, errors and a clean stop."""
 
 import hmac
-import json
 import logging
 import signal
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -25,12 +25,15 @@ from invarlab_proto.calls import AWAY, Calls, Health, subject_metadata
 from invarlab_proto.replicas import least_busy
 
 CHUNK_BYTES = 1 << 20
+RETRY_SECONDS = (0.2, 0.5)
 
 _OPTIONS = [
     ("grpc.max_receive_message_length", 64 << 20),
     ("grpc.enable_http_proxy", 0),
     # A second server on the same port would silently take half of the calls.
     ("grpc.so_reuseport", 0),
+    # With a retry policy, a stream whose server dies can hang even past its deadline (grpcio 1.86).
+    ("grpc.enable_retries", 0),
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 200),
     # Streams may last hours: pings find a peer that has gone silent long before the deadline.
@@ -38,14 +41,6 @@ _OPTIONS = [
     ("grpc.http2.max_pings_without_data", 0),
     ("grpc.http2.min_ping_interval_without_data_ms", 30_000),
 ]
-# Every call is safe to repeat. gRPC does so until an answer has begun; after that, the step does.
-_RETRIES = {
-    "maxAttempts": 3,
-    "initialBackoff": "0.2s",
-    "maxBackoff": "1s",
-    "backoffMultiplier": 2,
-    "retryableStatusCodes": ["UNAVAILABLE"],
-}
 
 log = logging.getLogger(__name__)
 
@@ -56,6 +51,30 @@ class ServiceUnavailableError(UnavailableError):
 
 class CallFailedError(Exception):
     """The call failed, or its server died. The call itself may be the cause."""
+
+
+class _Persistence(grpc.UnaryUnaryClientInterceptor, grpc.UnaryStreamClientInterceptor):
+    """Gives every call a deadline, and repeats a unary one whose connection broke.
+
+    Every call is safe to repeat. A stream, or a call to a dead replica, is repeated with its step.
+    """
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+
+    def intercept_unary_unary(self, continuation: Any, details: Any, request: Any) -> Any:
+        for pause in (*RETRY_SECONDS, None):
+            call = continuation(self._with_deadline(details), request)
+            if pause is None or call.code() != grpc.StatusCode.UNAVAILABLE:
+                break
+            time.sleep(pause)
+        return call
+
+    def intercept_unary_stream(self, continuation: Any, details: Any, request: Any) -> Any:
+        return continuation(self._with_deadline(details), request)
+
+    def _with_deadline(self, details: Any) -> Any:
+        return details._replace(timeout=details.timeout or self._seconds)
 
 
 def serve(address: str, service: str, register: Callable[[grpc.Server], None]) -> None:
@@ -101,11 +120,8 @@ def answering(context: grpc.ServicerContext, settings: Settings) -> Iterator[Non
         context.abort(AWAY, str(error))
 
 
-def channel(address: str, call_seconds: int = 60) -> grpc.Channel:
-    """A call's own timeout may shorten the deadline, but not lengthen it."""
-    every_method = {"name": [{}], "timeout": f"{call_seconds}s", "retryPolicy": _RETRIES}
-    config = ("grpc.service_config", json.dumps({"methodConfig": [every_method]}))
-    return grpc.insecure_channel(address, options=[*_OPTIONS, config])
+def channel(address: str) -> grpc.Channel:
+    return grpc.insecure_channel(address, options=_OPTIONS)
 
 
 @contextmanager
@@ -113,14 +129,14 @@ def calling(
     service: str, address: str, settings: Settings, wait_seconds: float = 60
 ) -> Iterator[tuple[grpc.Channel, dict[str, Any]]]:
     """A channel to one replica, and the arguments for its calls. Leaving cancels open streams."""
-    connect = partial(channel, call_seconds=settings.call_seconds)
-    connection = least_busy(address, connect, min(wait_seconds, settings.outage_seconds))
+    connection = least_busy(address, channel, min(wait_seconds, settings.outage_seconds))
     if connection is None:
         raise ServiceUnavailableError(f"The {service} is not ready.")
     metadata = (("authorization", _bearer(settings)), subject_metadata())
     with connection:
         try:
-            yield connection, {"metadata": metadata}
+            bounded = grpc.intercept_channel(connection, _Persistence(settings.call_seconds))
+            yield bounded, {"metadata": metadata}
         except grpc.RpcError as error:
             if error.code() == grpc.StatusCode.INVALID_ARGUMENT:
                 trailers: Any = error.trailing_metadata()

@@ -9,7 +9,8 @@ import pytest
 from onnx import helper, numpy_helper
 from PIL import Image
 
-from tests.services.stack import failed, start_run, succeeded, table
+from tests.services.stack import failed, start_run, succeeded
+from tests.services.stack import table as whole_table
 
 SIZE, SHIFTS = 40, [-12, -6, 0, 6, 12]
 PLACES = dict(zip(SHIFTS, ["far left", "left", "centre", "right", "far right"], strict=True))
@@ -22,6 +23,11 @@ SIZES = {
     "decoding": {"identities": 10},
     "clustering": {"perplexity": 5},
 }
+
+
+def table(out, name):
+    """Less the rows about recorded neurons."""
+    return whole_table(out, name).query("model != 'IT'")
 
 
 def stroke(name, shift, rng):
@@ -49,6 +55,12 @@ def folder(tmp_path_factory):
     manifest = pd.DataFrame(rows, columns=["file", "class", "identity", "Shift", "place"])
     manifest.sample(frac=1, random_state=0).to_csv(folder / "strokes/manifest.csv", index=False)
 
+    trials = manifest[["class", "identity", "Shift"]].rename(columns={"Shift": "level"})
+    spikes = np.random.default_rng(0).normal(size=(len(trials), 12))
+    spikes[trials["class"] == "upright", :3] += 8
+    neurons = pd.DataFrame(spikes).add_prefix("v")
+    trials.assign(region="IT").join(neurons).to_csv(folder / "it.csv", index=False)
+
     kernels = np.repeat([each - each.mean() for each in STROKES.values()], 3, axis=0)
     weights = {"kernels": kernels.reshape(3, 3, 5, 5), "bias": np.full(3, -20.0)}
     graph = helper.make_graph(
@@ -70,7 +82,12 @@ def folder(tmp_path_factory):
 def spec_of(**changes):
     scaling = {"mean": [0.5] * 3, "sd": [0.5] * 3}
     model = {"onnx": "pooling.onnx", "preprocessing": scaling, "layers": "pooled"}
-    ours = {"collection": "strokes", "models": [model], "targets": ["upright"]}
+    ours = {
+        "collection": "strokes",
+        "models": [model],
+        "targets": ["upright"],
+        "stimuli": {"size": SIZE},
+    }
     return {"kind": "unit_invariance"} | ours | SIZES | changes
 
 
@@ -87,7 +104,7 @@ def shifted(served, folder):
     analyses = ["effective_range", "detection", "decoding", "hierarchy"]
     changes = {"analyses": analyses, "hierarchy": {"layers": ["maps", "pooled"]}}
     factor = {"column": "Shift", "unit": "pixels"}
-    return run(served, folder / "shifted", spec_of(factor=factor, **changes))
+    return run(served, folder / "shifted", spec_of(factor=factor, recordings="it.csv", **changes))
 
 
 def test_a_network_built_to_be_position_invariant_measures_as_such(shifted):
@@ -126,6 +143,19 @@ def test_planted_units_with_negative_responses_pass_the_checks(shifted):
     tuning = table(shifted, "type_tuning")["relative_response"].dropna()
     assert tuning.between(0, 1).all()
     assert "no scrambled controls" in (shifted / "report.html").read_text()
+
+
+def test_recorded_neurons_are_measured_beside_a_network_or_alone(served, folder, shifted):
+    spec = {"kind": "unit_invariance", "recordings": "it.csv", "selectivity": SIZES["selectivity"]}
+    for out in (shifted, run(served, folder / "alone", spec)):
+        counts = whole_table(out, "selective_counts").query("model == 'IT'")
+        assert counts.set_index("class")["n_units"].to_dict() == {
+            "flat": 0,
+            "slanted": 0,
+            "upright": 3,
+        }
+        assert "<h2>Recorded neurons</h2>" in (out / "report.html").read_text()
+        assert (out / "figures" / "neurons_type_tuning.png").exists()
 
 
 def test_a_nominal_factor_has_levels_and_no_ranges(served, folder):

@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 
 from invarlab_core.db.database import now
 from invarlab_core.db.schema import (
+    DELETED,
     UNFINISHED,
     CacheHold,
     Job,
@@ -36,6 +37,10 @@ class StepPlan:
     """Cache prefixes to keep until this step has finished."""
     optional: bool = False
     """If it fails, the steps after it still run, and the job ends as partial."""
+    labels: Json | None = None
+    """Columns that this job adds to the step's rows."""
+    folder: str | None = None
+    """Where this job puts the step's artifacts."""
 
 
 def add_steps(session: Session, job: Job, plans: Sequence[StepPlan]) -> None:
@@ -79,6 +84,8 @@ def add_steps(session: Session, job: Job, plans: Sequence[StepPlan]) -> None:
                 step_id=step.id,
                 position=position,
                 optional=plan.optional,
+                labels=plan.labels,
+                folder=plan.folder,
             )
         )
     session.flush()
@@ -100,6 +107,13 @@ def end_job(session: Session, job: Job, state: JobState, error: Json | None = No
     session.execute(
         update(Step).where(Step.state.in_(UNFINISHED), ~wanted).values(state=StepState.CANCELLED)
     )
+
+
+def delete_job(session: Session, job: Job) -> None:
+    """The collector later drops it, with all that nothing else uses."""
+    if job.state == JobState.RUNNING:
+        end_job(session, job, JobState.CANCELLED)
+    job.state, job.deleted_at, job.idempotency_key = DELETED, now(session), None
 
 
 def steps_of(session: Session, job_id: str) -> Sequence[Step]:

@@ -15,6 +15,7 @@ STEP_KINDS = {
     "feature_image": "invarlab_analysis.studies.feature_images:find_feature_image",
     "feature_comparison": "invarlab_analysis.studies.feature_images:compare_feature_images",
     "network": "invarlab_analysis.studies.analyses:run_network",
+    "neurons": "invarlab_analysis.studies.recorded:run_neurons",
     "summary": "invarlab_analysis.studies.summary:summarise",
     "plan_population_study": "invarlab_analysis.populations.planning:plan_population_study",
     "baselines": "invarlab_analysis.populations.measuring:measure_baselines",
@@ -23,4 +24,8 @@ STEP_KINDS = {
     "refuse": "invarlab_analysis.populations.planning:refuse",
     "conclude": "invarlab_analysis.populations.planning:conclude",
     "population_summary": "invarlab_analysis.populations.summary:summarise",
+    "plan_sweep": "invarlab_analysis.sweeps.planning:plan_sweep",
+    "conclude_sweep": "invarlab_analysis.sweeps.planning:conclude_sweep",
+    "sweep_summary": "invarlab_analysis.sweeps.summary:summarise",
+    "dry_run": "invarlab_analysis.dry_run:estimate",
 }

@@ -9,6 +9,7 @@ from itertools import product
 from invarlab_analysis.step_run import Outcome, StepRun
 from invarlab_analysis.studies.identity import NetworkIdentity
 from invarlab_analysis.studies.ready_made import fit_ready_made
+from invarlab_analysis.studies.recorded import NeuronsTask
 from invarlab_analysis.studies.shown import Shown
 from invarlab_analysis.studies.stimuli import AnySet, Collection
 from invarlab_analysis.studies.task import Task, step_of, stimulus_step
@@ -70,8 +71,13 @@ def plan_unit_study(run: StepRun) -> Outcome:
             which = f" (stimulus seed {seed})" if len(spec.stimuli.seed) > 1 else ""
             for step in _steps(design, sets, networks, layers):
                 steps.setdefault(step.key, replace(step, label=step.label + which))
-    recordings = run.params.get("recordings", [])
-    neurons: list[StepPlan] = []
+    recordings = run.params["recordings"]
+    recorded = NeuronsTask(spec=spec, recordings=recordings)
+    neurons = (
+        [step_of("neurons", "recorded neurons", recorded, 3, after=recordings)]
+        if recordings
+        else []
+    )
     summary = SummaryTask(
         spec=spec,
         design=design,

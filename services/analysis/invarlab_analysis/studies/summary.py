@@ -16,6 +16,7 @@ from invarlab_analysis.report.sections import Plot
 from invarlab_analysis.step_run import Outcome, StepRun
 from invarlab_analysis.studies.analyses import ANALYSES
 from invarlab_analysis.studies.analysis import LayerResults, Summaries
+from invarlab_analysis.studies.recorded import neuron_sections
 from invarlab_analysis.studies.tasks import SummaryTask
 from invarlab_core.db.schema import Json
 
@@ -26,7 +27,7 @@ def summarise(run: StepRun) -> Outcome:
     task, outcome = SummaryTask.of(run), Outcome()
     load = cache(lambda name: frame_of(run.tables_of(task.inputs, name)))
     chapters, calibration = _chapters(run, task, load, outcome), _calibration(task, load, outcome)
-    neurons: list[Json] = []
+    neurons = neuron_sections(run, task.neurons) if task.neurons else []
     summary = {
         "findings": [
             {
@@ -59,7 +60,7 @@ def summarise(run: StepRun) -> Outcome:
     return outcome
 
 
-def keep(outcome: Outcome, name: str, drawn: Picture, *where: object) -> None:
+def _keep(outcome: Outcome, name: str, drawn: Picture, *where: object) -> None:
     name = file_stem(name, *where)
     outcome.artifacts[f"figures/{name}.svg"] = drawn.svg
     outcome.artifacts[f"figures/{name}.png"] = drawn.png
@@ -88,10 +89,10 @@ def _chapters(run: StepRun, task: SummaryTask, load: Load, outcome: Outcome) -> 
             outcome.tables.add_records("claims", claims, stimulus_seed=seed)
         plots = [plot for section in sections for plot in section.plots]
         for plot in plots:
-            keep(outcome, plot.name, plot.picture, model.shown_as, layer, seed)
+            _keep(outcome, plot.name, plot.picture, model.shown_as, layer, seed)
         for number in sorted({plot.figure for plot in plots if plot.figure}):
             panels = [plot.drawing for plot in plots if plot.figure == number]
-            keep(outcome, f"figure{number}", picture(*panels), model.shown_as, layer, seed)
+            _keep(outcome, f"figure{number}", picture(*panels), model.shown_as, layer, seed)
     for name, rows_by_key in summaries.items():
         outcome.tables.add_records(name, list(rows_by_key.values()))
     return chapters
@@ -111,7 +112,7 @@ def _calibration(task: SummaryTask, load: Load, outcome: Outcome) -> Plot | None
         "The selectivity set by class. "
         + (matched if task.spec.stimuli.match_histograms else "Histograms are not matched."),
     )
-    keep(outcome, plot.name, plot.picture, seed)
+    _keep(outcome, plot.name, plot.picture, seed)
     return plot
 
 

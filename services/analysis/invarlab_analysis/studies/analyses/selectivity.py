@@ -36,7 +36,7 @@ def _select(
     """Record a layer's selective units, and give each class's columns of the checks."""
     design, settings = network.design, network.design.spec.selectivity
     intact, scrambled = replication.class_rows(network, "selectivity")
-    count = settings.permutations if layer in network.layers.studied else 0
+    count = settings.permutations
     orders = draw_permutations(len(intact), settings.identities, count, network.rng("chance"))
     by_chance = np.zeros((count, len(intact)), np.int64)
     lenient, rate = [], settings.false_discovery_rate
@@ -56,7 +56,8 @@ def _select(
     found = picked(found, found.p < settings.alpha)
     for index, name in enumerate(design.classes):
         members = found.preferred == index
-        counts = {"n_units": members.sum(), "n_layer_units": matrix.n_units}
+        high = np.quantile(by_chance[:, index], 0.95, method="higher") if count else None
+        counts = {"n_units": members.sum(), "n_layer_units": matrix.n_units, "n_chance_high": high}
         network.record("selective_counts", layer, name, counts)
         network.selective[layer, name] = picked(chosen, members)
         if name in design.targets:

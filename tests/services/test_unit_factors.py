@@ -180,7 +180,7 @@ def test_coloured_cut_outs_are_scaled_for_a_transformer(served, folder):
         "transform": {"scale": [0.5, 1, 2]},
         "stimuli": {"size": 48, "colour": True, "object_sd": 80},
         "models": [model | {"preprocessing": {"size": 48}, "layers": "blocks.0"}],
-        "selectivity": {"identities": 20, "alpha": 0.05},
+        "selectivity": {"identities": 20, "alpha": 0.3},
     }
     out = run(served, folder / "scaled", spec_of(**changes))
     units = table(out, "selective_units")

@@ -185,7 +185,7 @@ def test_empty_groups_and_a_layer_after_pooling_are_reported(served, tmp_path):
     (note,) = table(out, "connectivity")["note"]
     assert "no convolution" in note
     detection = table(out, "detection")
-    assert (detection["accuracy"].notna() == (detection["units"] == "all")).all()
+    assert (detection["accuracy"].notna() == detection["units"].isin(["all", "pixels"])).all()
     assert (detection["accuracy"].isna() == detection["note"].notna()).all()
     (finding,) = json.loads((out / "summary.json").read_text())["findings"]
     assert "nan" not in finding["text"]

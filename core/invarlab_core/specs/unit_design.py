@@ -21,7 +21,6 @@ from invarlab_core.specs.unit_settings import is_reachable
 from invarlab_core.specs.unit_study import AnalysisName, UnitStudySpec
 
 PUBLISHED_TARGETS = ["toilet", "sofa", "monitor"]
-USUAL_HELD_OUT = 50
 
 
 @dataclass(frozen=True)
@@ -173,7 +172,8 @@ def _held_out(spec: UnitStudySpec, fewest: int) -> int:
     settings = spec.selectivity
     if settings.held_out_identities is not None:
         return settings.held_out_identities
-    left = min(USUAL_HELD_OUT, settings.identities, fewest - settings.identities)
+    # They are those that classify units, so that detection keeps its own.
+    left = min(spec.unit_types.identities, settings.identities, fewest - settings.identities)
     return left if is_reachable(left, settings.held_out_alpha, 1) else 0
 
 

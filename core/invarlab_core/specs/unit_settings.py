@@ -73,7 +73,7 @@ class Selectivity(Spec):
     within: Distance | None = Field(None, description="The jitter around the reference level")
     alpha: Alpha = 0.001
     held_out_identities: HeldOut | None = Field(
-        None, description="0 for none; by default what every class has left, up to 50"
+        None, description="0 for none; by default as for unit_types, or what is left"
     )
     held_out_alpha: Alpha = 0.05
     permutations: int = Field(20, ge=0, le=10_000, description="For the count by chance")

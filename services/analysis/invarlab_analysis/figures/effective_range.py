@@ -76,6 +76,9 @@ def unit_ranges_figure(units: pd.DataFrame, targets: Sequence[str], axis: Axis) 
         upper.bar(extents.index, extents, 0.85 * step, color=style.GREY)
         upper.set(ylabel="Units", xlim=(-step, sum(axis.widths) + step))
         span_axis(upper, axis, "range")
+        if (rows["group"] == "middle").all():
+            style.say_empty(lower, "too few units")
+            return
         for group, colour, side in (("narrow", style.ORANGE, -1), ("wide", style.BLUE, 1)):
             peaks = rows.loc[rows["group"] == group, "preferred_level"].value_counts()
             places = np.array([axis.position(level) for level in peaks.index]) + 0.21 * side * step

@@ -54,17 +54,8 @@ def _tables(
     """From the inner products of the images of rows (classes, levels, identities)."""
     classes, level, identity = (each.ravel() for each in np.indices(rows.shape))
     found = decode(gram, plan_decoding(classes * rows.shape[2] + identity, level, classes))
-    cells = {
-        "train_level": [train for train in levels for _ in levels],
-        "test_level": levels * len(levels),
-        "accuracy": found.cells.value.ravel(),
-        "ci_low": found.cells.low.ravel(),
-        "ci_high": found.cells.high.ravel(),
-        "chance": found.cells.chance.ravel(),
-    }
-    yield "decoding", {"units": units, **cells}
-    means = {"same": found.same.value, "across": found.across.value, "chance": found.across.chance}
-    yield "decoding_summary", {"units": units, "n_units": n_units, **means}
+    yield "decoding", {"units": units, **found.cell_columns(levels)}
+    yield "decoding_summary", {"units": units, "n_units": n_units, **found.summary_columns()}
 
 
 def report(results: LayerResults) -> list[Section]:

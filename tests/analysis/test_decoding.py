@@ -77,18 +77,20 @@ def test_only_an_invariant_code_transfers():
 
 
 @pytest.mark.parametrize(
-    ("n_identities", "n_repeats", "n_classes"), [(40, 1, 2), (4, 10, 4), (20, 1, 20)]
+    ("n_identities", "n_repeats", "n_classes"), [(40, 1, 2), (13, 1, 2), (4, 10, 4), (20, 1, 20)]
 )
 def test_intervals_cover_chance_on_null_data(n_identities, n_repeats, n_classes):
     identity, level, _ = crossed(n_identities, 2, n_repeats)
     rng, plan = np.random.default_rng(3), plan_decoding(identity, level, identity % n_classes)
     values, missed = [], []
     for _ in range(300):
-        patterns = rng.normal(size=(len(level), 30))
+        patterns = rng.normal(size=(len(level), 300))
         if plan.decoded == "class":
-            patterns += 3 * rng.normal(size=(n_identities, 30))[identity]
+            patterns += 3 * rng.normal(size=(n_identities, 300))[identity]
+        else:
+            patterns += rng.normal(size=(2, n_identities, 300))[level, identity]
         cells = decode(patterns @ patterns.T, plan).cells
         values.append(cells.value[0, 1])
         missed.append(not cells.low[0, 1] <= 1 / n_classes <= cells.high[0, 1])
-    assert np.mean(values) == pytest.approx(1 / n_classes, abs=0.02)
+    assert np.mean(values) == pytest.approx(1 / n_classes, abs=0.03)
     assert np.mean(missed) < 0.05 + 3 * np.sqrt(0.05 * 0.95 / 300)

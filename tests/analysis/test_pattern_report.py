@@ -56,7 +56,7 @@ def test_simulated_data_say_so_everywhere(survey):
     study, sections = survey
     for name in ("recorded", "regions", "region_bootstrap", "contrasts", "likeness", "crossover"):
         assert study.table(name)["simulated"].all()
-    for name in ("similarity", "curves", "invariance"):
+    for name in ("similarity", "curves", "invariance", "decoding", "decoding_summary"):
         assert (study.table(name)["simulated"] == study.table(name)["layer"].isna()).all()
     for title in ("Recorded regions", "Contrasts between regions", "Brain likeness and crossover"):
         assert "simulated" in sections[title].finding
@@ -66,7 +66,8 @@ def test_simulated_data_say_so_everywhere(survey):
 
 def test_without_recordings_there_is_all_but_likeness():
     sections = network_study([0, 0.9], normalise="center").report()
-    (section,) = sections.values()
+    assert list(sections) == ["Invariance by layer", "Cross-level decoding"]
+    section = sections["Invariance by layer"]
     assert "from layer 2 of 2" in section.finding
     assert "centred" in section.method
     assert b"<svg" in section.plots[0].picture.svg

@@ -1,21 +1,48 @@
 """The spec of a pattern study. Defaults are the design of Conwell & Alvarez (2020)."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+    model_validator,
+)
 
-from invarlab_core.levels import level_text
-from invarlab_core.specs.base import Name, Seed
+from invarlab_core.levels import level_text, level_value
+from invarlab_core.specs.base import Name, Seed, Spec
 from invarlab_core.specs.image_sets import Presentation
 from invarlab_core.specs.population_study import Ids, PopulationStudy
-from invarlab_core.specs.transforms import FACTORS, Transform
+from invarlab_core.specs.transforms import FACTORS, Scale, Transform
+
+_Column = Annotated[Name, AfterValidator(str.lower)]
+
+
+class LevelColumn(Spec):
+    """The column of a ready-made set's manifest that holds the levels, and what they mean."""
+
+    column: _Column = "level"
+    spacing: Scale | None = Field(None, description="Linear for numbers, nominal for words")
+    unit: Annotated[str, Field(max_length=32)] = ""
+    where: dict[_Column, float | Name] = Field(
+        {}, description="Only the images with these values in other columns"
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_its_name(cls, given: Any) -> Any:
+        return {"column": given} if isinstance(given, str) else given
 
 
 class PatternStudySpec(PopulationStudy):
     kind: Literal["pattern_invariance"]
     collection: Name | None = Field(None, description="The objects to transform; or give `stimuli`")
     transform: Transform = {"rotation": [0, 45, 90, 135, 180]}
+    factor: LevelColumn | None = Field(
+        None, description="In place of a transform: a column of the manifest of `stimuli`"
+    )
     presentation: Presentation = Presentation()
     recordings: Ids = []
     reference: float | Name | None = Field(
@@ -44,8 +71,24 @@ class PatternStudySpec(PopulationStudy):
         applies = self.collection or "transform" in self.model_fields_set
         return next(iter(self.transform)) if applies else None
 
+    def spacing_among(self, levels: Sequence[str]) -> Scale:
+        if self.factor_name:
+            return FACTORS[self.factor_name].scale
+        numbers = [each for each in map(level_value, levels) if not isinstance(each, str)]
+        spacing = self.factor.spacing if self.factor else None
+        if len(numbers) < len(levels):
+            if spacing not in (None, "nominal"):
+                raise ValueError(f"some levels are words, so `factor.spacing` cannot be {spacing}")
+            return "nominal"
+        if spacing == "logarithmic" and min(numbers) <= 0:
+            raise ValueError("the levels of a logarithmic factor must be above 0")
+        if spacing == "circular" and len({each % 360 for each in numbers}) < len(numbers):
+            raise ValueError("two levels of the circular factor are the same angle")
+        return spacing or "linear"
+
     def reference_among(self, levels: Sequence[str]) -> str:
-        neutral = FACTORS[self.factor_name].neutral if self.factor_name else 0
+        is_multiple = self.spacing_among(levels) == "logarithmic"
+        neutral = FACTORS[self.factor_name].neutral if self.factor_name else int(is_multiple)
         reference = level_text(neutral if self.reference is None else self.reference)
         if reference not in levels:
             raise ValueError(
@@ -76,6 +119,14 @@ class PatternStudySpec(PopulationStudy):
             raise ValueError("give a collection to transform or ready-made stimuli, not both")
         if self.models and not (self.collection or self.stimuli):
             raise ValueError("models need a collection to transform, or ready-made stimuli")
+        if self.factor and self.factor_name:
+            raise ValueError("give `transform`, or `factor` for ready-made stimuli, not both")
+        if (
+            self.factor
+            and not self.stimuli
+            and (self.factor.column != "level" or self.factor.where)
+        ):
+            raise ValueError("factor.column and factor.where need ready-made stimuli")
         if self.presentation != Presentation() and not self.collection:
             raise ValueError("presentation needs a collection to transform")
         for setting in ("min_reliability", "high_region", "low_region"):

@@ -23,10 +23,12 @@ class LevelAxis:
     levels: Sequence[str | float]
     """In the order of each panel's rows."""
     logarithmic: bool
+    nominal: bool = False
+    """Even if they are numbers."""
 
     @property
     def ordered(self) -> bool:
-        return not any(isinstance(level, str) for level in self.levels)
+        return not self.nominal and not any(isinstance(level, str) for level in self.levels)
 
     @property
     def places(self) -> Floats:

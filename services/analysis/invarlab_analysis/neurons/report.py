@@ -176,8 +176,11 @@ def _decoding(cells: pd.DataFrame, summary: pd.DataFrame, axis: LevelAxis) -> Se
         + f"chance {value(group['chance'].mean())})"
         for region, group in means.groupby("model", sort=False)
     ]
-    ways = dict.fromkeys(zip(summary["decoded"], summary["split"], strict=True))
-    method = ["Each neuron is z-scored.", *(decoding_method(*way) for way in ways), wording.PSEUDO]
+    method = [
+        "Each neuron is z-scored.",
+        decoding_method(summary["decoded"], summary["split"]),
+        wording.PSEUDO,
+    ]
     grid = [
         [
             row["title"],

@@ -9,7 +9,9 @@ import pandas as pd
 from natsort import natsorted
 from numpy.typing import NDArray
 
+from invarlab_analysis.patterns.decoding import DecodingRows
 from invarlab_analysis.patterns.design import PIXELS, Design, identity_names, require_labels
+from invarlab_analysis.patterns.factor import with_levels, without_unused
 from invarlab_analysis.patterns.layers import MANIFEST, Images
 from invarlab_analysis.patterns.regions import measure_regions
 from invarlab_analysis.patterns.rows import Sources, add_layers
@@ -51,9 +53,10 @@ def baselines(
     pair = _high_and_low(spec, list(by_region))
 
     if manifest is not None and pixels is not None:
-        comparisons, note = Images.of(design, manifest).compare(pixels)
+        comparisons, decoded, note = Images.of(design, manifest).compare(pixels)
         sources = Sources(PIXELS, [note], layers=[PIXELS], layer_indices=[0])
         summary = add_layers(tables, design, sources, Comparisons.stacked([comparisons]))
+        DecodingRows(design, [decoded]).add_to(tables, sources)
         if not summary.lost_in_noise[0, 0]:
             drawn = Drawn.of(comparisons, design.identity_counts())
             carried["pixel_invariance"] = drawn.invariance()[0]
@@ -78,11 +81,13 @@ def _design_and_parts(
     spec: PatternStudySpec, manifest: pd.DataFrame | None, recordings: Sequence[Recording]
 ) -> tuple[Design, list[Part]]:
     if manifest is not None:
-        require_labels(manifest, MANIFEST)
-        design = Design.of(spec, identity_names(manifest), manifest["level"])
+        shown = with_levels(spec, manifest)
+        require_labels(shown, MANIFEST)
+        design = Design.of(spec, identity_names(shown), shown["level"])
         # A fault in the manifest would otherwise show as a fault in the recordings.
         Images.of(design, manifest)
-        return design, combine(join_to_stimuli(each, manifest) for each in recordings)
+        kept = (without_unused(spec, manifest, each) for each in recordings)
+        return design, combine(join_to_stimuli(each, shown) for each in kept)
     parts = combine(recordings)
     for part in parts:
         require_labels(part.labels, owner_of(part))

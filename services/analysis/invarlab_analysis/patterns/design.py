@@ -67,6 +67,8 @@ class Design:
 
     @property
     def level_label(self) -> str:
+        if factor := self.spec.factor:
+            return factor.column.capitalize() + f" ({factor.unit})" * bool(factor.unit)
         return FACTORS[self.spec.factor_name].label if self.spec.factor_name else "Level"
 
     @property

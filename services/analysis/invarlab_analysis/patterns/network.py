@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from invarlab_analysis.patterns.decoding import DecodingRows
 from invarlab_analysis.patterns.design import Design
 from invarlab_analysis.patterns.layers import MIN_CORRELATED, Images
 from invarlab_analysis.patterns.rows import Sources, add_layers
@@ -40,7 +41,8 @@ def network(
     notes: list[str | None] = []
     invariance, by_identity, by_draw = [], [], []
     who = Sources(name.model, [], name.seed, name.weights)
-    for group_names, comparisons, group_notes in _groups(images, iter(layers), size):
+    decoding = DecodingRows(design, limited=True)
+    for group_names, comparisons, group_notes in _groups(images, iter(layers), size, decoding):
         context.keep_going()
         indices = range(len(names) + 1, len(names) + len(group_names) + 1)
         group = replace(who, notes=group_notes, layers=group_names, layer_indices=indices)
@@ -58,6 +60,7 @@ def network(
     if not names:
         raise InputError(f"No layer of {name.model} was chosen.", "layers")
     who = replace(who, notes=notes, layers=names, layer_indices=range(1, len(names) + 1))
+    decoding.add_to(tables, who)
     _add_onset(tables, design, name, who, np.concatenate(invariance), baselines["pixel_invariance"])
     if by_draw:
         draws = np.concatenate(by_draw)
@@ -68,10 +71,11 @@ def network(
 
 
 def _groups(
-    images: Images, layers: Iterator[tuple[str, Products]], size: int
+    images: Images, layers: Iterator[tuple[str, Products]], size: int, decoding: DecodingRows
 ) -> Iterator[tuple[list[str], Comparisons, list[str | None]]]:
     while group := [(name, *images.compare(products)) for name, products in islice(layers, size)]:
-        names, comparisons, notes = zip(*group, strict=True)
+        names, comparisons, decoded, notes = zip(*group, strict=True)
+        decoding.extend(decoded)
         yield list(names), Comparisons.stacked(comparisons), list(notes)
 
 

@@ -6,6 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
+from invarlab_analysis.patterns.decoding import DecodingRows
 from invarlab_analysis.patterns.design import Design
 from invarlab_analysis.patterns.rows import Sources, add_similarity, add_summary
 from invarlab_analysis.patterns.subjects import Subject
@@ -89,6 +90,9 @@ def _add_region(
     comparisons, names = [each.comparisons for each in subjects], [each.name for each in subjects]
     stacked = Comparisons.stacked(comparisons)
     add_similarity(tables, design, sources, stacked, names)
+    # The subjects' notes are about their similarities.
+    unnoted = replace(sources, notes=[None] * len(names))
+    DecodingRows(design, [each.decoded for each in subjects]).add_to(tables, unnoted, names)
     tables.add(
         "recorded",
         {

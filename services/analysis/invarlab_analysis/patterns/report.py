@@ -4,6 +4,7 @@ import pandas as pd
 
 from invarlab_analysis.figures.pattern_survey import by_depth_figure, survey_figure
 from invarlab_analysis.patterns.courses import Courses
+from invarlab_analysis.patterns.decoding_section import decoding_section
 from invarlab_analysis.patterns.design import Design
 from invarlab_analysis.patterns.network_sections import invariance_section, likeness_section
 from invarlab_analysis.patterns.region_sections import region_sections
@@ -18,8 +19,8 @@ from invarlab_core.specs.pattern_study import PatternStudySpec
 def report(context: Context[PatternStudySpec], results: Results) -> Report:
     design = Design.carried_in(context.spec, results.carried(None))
     sections, tables = list(region_sections(design, results)), Tables()
-    if results.networks:
-        courses = Courses.of(results)
+    courses = Courses.of(results) if results.networks else None
+    if courses:
         sections.append(invariance_section(design, courses, results))
         if courses.regions:
             sections.append(likeness_section(design, courses, results))
@@ -29,6 +30,7 @@ def report(context: Context[PatternStudySpec], results: Results) -> Report:
             tables = survey_tables(models, simulated)
             survey = pd.DataFrame(tables["survey"].rows, columns=tables["survey"].columns)
             sections.append(_survey_section(courses, models, survey, simulated))
+    sections.append(decoding_section(design, courses, results))
     return Report(sections, tables)
 
 

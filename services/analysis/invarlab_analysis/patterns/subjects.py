@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from invarlab_analysis.patterns.decoding import Decoded, plan_of
 from invarlab_analysis.patterns.design import Design, natural_ranks
 from invarlab_analysis.patterns.layers import MIN_CORRELATED
 from invarlab_analysis.recordings.recording import Part, Rdm, Responses, part_title
 from invarlab_analysis.stats.arrays import Floats, Indices, mean_of_defined, ratio
-from invarlab_analysis.stats.channels import normalised, split_half_reliability
+from invarlab_analysis.stats.channels import normalised, split_half_reliability, unit_deviations
+from invarlab_analysis.stats.decoding import decode_patterns
 from invarlab_analysis.stats.pattern_comparisons import (
     Comparisons,
     Run,
@@ -30,6 +32,7 @@ NO_REPEATS = "the reference has no repeats, so self is taken as 1 and noise lowe
 class Subject:
     name: str | None
     comparisons: Comparisons
+    decoded: Decoded
     compared: str
     """`between runs`, `averaged repeats`, `single patterns` or `RDM`."""
     note: str | None
@@ -80,7 +83,10 @@ def _from_rdms(sessions: Sequence[Rdm], design: Design) -> Subject:
     comparisons = Comparisons.of_distances(
         distances, own if noisy else np.zeros(design.shape), design.same_level
     )
-    return Subject(sessions[0].subject, comparisons, "RDM", None if noisy else NO_REPEATS)
+    present, rows = np.unique(conditions, return_index=True)
+    plan = plan_of(design, present, sessions[-1].labels.iloc[rows])
+    decoded = Decoded.of(plan, np.where(np.eye(len(distances), dtype=bool), 0, distances))
+    return Subject(sessions[0].subject, comparisons, decoded, "RDM", None if noisy else NO_REPEATS)
 
 
 def _from_responses(part: Responses, design: Design) -> Subject:
@@ -105,7 +111,8 @@ def _from_responses(part: Responses, design: Design) -> Subject:
         elif trials.has_runs and np.isnan(comparisons.own).all():
             note = "self needs the reference level in two runs"
     compared = "between runs" if trials.has_runs else compared
-    return Subject(part.subject, comparisons, compared, note, n_channels, n_selected)
+    decoded = trials.decoded(part.labels)
+    return Subject(part.subject, comparisons, decoded, compared, note, n_channels, n_selected)
 
 
 class _Trials:
@@ -136,6 +143,18 @@ class _Trials:
             own = split_half_self(reference, repeats, design.seed("splits"))
         means = self._means(rows, channels)[1].reshape(*design.shape, -1)
         return compare_means(means, own, design.same_level)
+
+    def decoded(self, labels: pd.DataFrame) -> Decoded:
+        order = self.order
+        runs = self.runs[order] if self.has_runs else None
+        plan = plan_of(self.design, self.conditions[order], labels.iloc[order], runs)
+        if self.values.shape[1] < MIN_CORRELATED:
+            return Decoded.of(plan, None)
+        patterns = unit_deviations(self.values[order], axis=1)
+        if plan.split in ("run", "repeat"):
+            # One trial without a spike says nothing, and should not cost the region its result.
+            np.nan_to_num(patterns, copy=False)
+        return Decoded(plan, decode_patterns(patterns, plan))
 
     def selected_folds(self, threshold: float) -> list[tuple[Indices, Indices]]:
         """Each half of the runs or repeats, with the channels that are reliable in the other half.

@@ -6,7 +6,6 @@ from invarlab_analysis.figures.pattern_curves import LevelAxis
 from invarlab_analysis.figures.pattern_layers import Row
 from invarlab_analysis.patterns.design import Design
 from invarlab_analysis.report.sections import number
-from invarlab_core.specs.transforms import FACTORS
 
 _NORMALISATIONS = {
     "none": "Channels and units are not normalised",
@@ -101,9 +100,9 @@ def measures_method(design: Design) -> str:
 
 
 def level_axis(design: Design) -> LevelAxis:
-    factor = design.spec.factor_name
-    logarithmic = factor is not None and FACTORS[factor].scale == "logarithmic"
-    return LevelAxis(design.level_label, design.level_values, logarithmic)
+    spacing = design.spec.spacing_among(design.levels)
+    logarithmic, nominal = spacing == "logarithmic", spacing == "nominal"
+    return LevelAxis(design.level_label, design.level_values, logarithmic, nominal)
 
 
 def _range(row: Row) -> str:

@@ -68,19 +68,21 @@ def plan_decoding(
     split: Split = "level"
     if group is not None and group.any() and _fewest(identity, group) > 1:
         split, target = "identity", group
-        # Dealt out class by class, so that every fold leaves each class something to train on.
-        fold = np.unique(group * len(group) + identity, return_inverse=True)[1] % MAX_FOLDS
+        fold = _ranks(identity, group) % min(MAX_FOLDS, _fewest(identity, group))
     elif run is not None:
         if _fewest(run, condition) > 1:
             split, case, fold = "run", run, run % (2 * MAX_FOLDS)
     elif _fewest(np.arange(len(level)), condition) > 1:
-        case = np.asarray(pd.Series(condition).groupby(condition).cumcount(), np.int64)
+        case = _ranks(np.arange(len(level)), condition)
         split, fold = "repeat", case % MAX_FOLDS
 
     everything = np.arange(len(level))
     folds = [(everything, everything)]
     if fold is not None:
-        folds = [(everything[fold != each], everything[fold == each]) for each in np.unique(fold)]
+        folds = [
+            (_evened(everything[fold != each], case, target, level, each), everything[fold == each])
+            for each in np.unique(fold)
+        ]
     scored, chance = np.zeros((n_levels, len(level)), bool), np.zeros((n_levels, len(level)))
     for train, test in folds:
         known = np.zeros((n_levels, target.max() + 1), bool)
@@ -101,6 +103,12 @@ def plan_decoding(
     distinct[np.unique([target, level, case], axis=1, return_index=True)[1]] = True
     cases = _sums(scored & distinct, level, target)
     n = ratio((cases > 0).sum(axis=2) ** 2.0, np.nansum(ratio(1.0, cases), axis=2))
+    if fold is not None:
+        # In cross-validation two cases each help to judge the other, which can double the variance.
+        n /= 2
+    if split in ("run", "repeat"):
+        # Repeats share their identity's luck in resembling itself at another level.
+        n = np.where(np.eye(n_levels, dtype=bool), n, np.minimum(n, (cases > 0).sum(axis=2)))
     return Plan(
         "class" if split == "identity" else "identity",
         split,
@@ -109,8 +117,7 @@ def plan_decoding(
         folds,
         scored,
         balanced(chance, scored, level, target),
-        # In cross-validation two cases each help to judge the other, which can double the variance.
-        n if fold is None else n / 2,
+        n,
     )
 
 
@@ -118,6 +125,24 @@ def balanced(values: Floats, scored: Mask, level: Indices, target: Indices) -> F
     """(training levels, test levels): the mean over targets of their scored patterns' mean."""
     totals, counts = (_sums(each, level, target) for each in (np.where(scored, values, 0), scored))
     return mean_of_defined(ratio(totals, counts))
+
+
+def _evened(train: Indices, case: Indices, target: Indices, level: Indices, turn: int) -> Indices:
+    """As many cases of each target as of the rarest at that level, with other ones on each turn.
+
+    The mean of fewer cases is noisier, and so further from everything. A target that gave more of
+    its cases to the test set would be guessed less often, and accuracy would fall below chance.
+    """
+    cell = level[train] * len(level) + target[train]
+    rank = pd.Series(_ranks(case[train], cell))
+    size = rank.groupby(cell).transform("max") + 1
+    fewest = size.groupby(level[train]).transform("min")
+    return train[((rank + turn * fewest) % size < fewest).to_numpy()]
+
+
+def _ranks(members: Indices, groups: Indices) -> Indices:
+    """Each one's place among its group's distinct members."""
+    return np.asarray(pd.Series(members).groupby(groups).rank(method="dense") - 1, np.int64)
 
 
 def _codes(labels: Labels | None) -> Indices | None:

@@ -1,20 +1,21 @@
 """A zoo model as a lab would run it: eager PyTorch with hooks. It shares only the weights."""
 
-import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import nullcontext
+from dataclasses import dataclass
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
+import psutil
 import torch
 from torch import Tensor, nn
 
 from benchmarks.baseline_statistics import Array
-from benchmarks.harness import PeakMemory
+from benchmarks.harness import PeakMemory, timed
 from invarlab_features.zoo.interface import Initialisation, ModelChoice
 from invarlab_features.zoo.zoo import Zoo
 
@@ -48,15 +49,21 @@ def responses(name: str, layer: str, images: Array, device: str) -> Array:
     return torch.cat(outputs).numpy()
 
 
-def measured(
-    work: Callable[..., Result], *arguments: Any, device: str
-) -> tuple[float, int, Result]:
-    """Seconds, peak bytes and result, in a process that has only loaded its libraries before."""
+@dataclass(frozen=True)
+class Measured(Generic[Result]):
+    seconds: float
+    idle_bytes: int
+    peak_bytes: int
+    result: Result
+
+
+def measured(work: Callable[..., Result], *arguments: Any, device: str) -> Measured[Result]:
+    """In a process that has only loaded its libraries before."""
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        pool.submit(_warm_up, device).result()
+        idle_bytes = pool.submit(_warm_up, device).result()
         with PeakMemory() as memory:
-            seconds, result = pool.submit(_timed, partial(work, *arguments, device)).result()
-    return seconds, memory.bytes, result
+            seconds, result = pool.submit(timed, partial(work, *arguments, device)).result()
+    return Measured(seconds, idle_bytes, memory.bytes, result)
 
 
 def _keep(outputs: list[Tensor], module: nn.Module, given: tuple[Tensor], output: Tensor) -> None:
@@ -78,11 +85,6 @@ def _normalised(images: Array, device: str) -> Tensor:
     return (torch.tensor(images).to(device).permute(0, 3, 1, 2).contiguous() / 255 - mean) / sd
 
 
-def _warm_up(device: str) -> None:
+def _warm_up(device: str) -> int:
     rdms("resnet18", np.random.default_rng(0).integers(0, 256, (2, 64, 64, 3), np.uint8), device)
-
-
-def _timed(work: Callable[[], Result]) -> tuple[float, Result]:
-    started = time.perf_counter()
-    result = work()
-    return time.perf_counter() - started, result
+    return psutil.Process().memory_info().rss

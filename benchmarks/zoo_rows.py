@@ -23,7 +23,7 @@ SIZE = 224
 def all_layers(_: Path) -> Iterator[Row]:
     images = pictures(40)
     with _warm_service() as (service, device):
-        stimuli = service.put(images)
+        stimuli, idle_bytes = service.put(images), service.process.memory_info().rss
         with PeakMemory() as memory:
             runs = [timed(partial(_rdms, service, name, stimuli)) for name in SURVEYED]
     plain = [
@@ -31,20 +31,22 @@ def all_layers(_: Path) -> Iterator[Row]:
     ]
     error = max(
         _relative_error(actual, expected)
-        for (_, found), (*_, rdms) in zip(runs, plain, strict=True)
-        for actual, expected in zip(found, rdms, strict=True)
+        for (_, found), theirs in zip(runs, plain, strict=True)
+        for actual, expected in zip(found, theirs.result, strict=True)
     )
-    peak = max(n_bytes for _, n_bytes, _ in plain)
+    largest = max(plain, key=lambda each: each.peak_bytes)
+    growth = (memory.bytes - idle_bytes) / (largest.peak_bytes - largest.idle_bytes)
     times = ", ".join(
-        f"{name} {ours[0]:.1f} against {theirs[0]:.1f} s"
+        f"{name} {ours[0]:.1f} against {theirs.seconds:.1f} s"
         for name, ours, theirs in zip(SURVEYED, runs, plain, strict=True)
     )
     agreement = require(
         error < 1e-4,
         f"worst RDM within {error:.1e}, on {device}; {times}; "
-        f"{memory.bytes / peak:.0%} of the baseline's {peak / 1e9:.2f} GB",
+        f"memory {memory.bytes / largest.peak_bytes:.0%} of the baseline's "
+        f"{largest.peak_bytes / 1e9:.2f} GB, or {growth:.0%} without each side's libraries",
     )
-    ours, baseline = (sum(run[0] for run in side) for side in (runs, plain))
+    ours, baseline = sum(seconds for seconds, _ in runs), sum(each.seconds for each in plain)
     target = 2 if device == "cuda" else 4
     yield Row(
         "all-layer RDMs, 3 networks, 40 images", ours, baseline, target, agreement, memory.bytes
@@ -59,14 +61,12 @@ def one_layer(_: Path) -> Iterator[Row]:
             ours, (responses,) = timed(
                 lambda: service.respond(service.request(_model(MODEL), stimuli, [LAYER]), stimuli)
             )
-    baseline, _bytes, plain = baseline_zoo.measured(
-        baseline_zoo.responses, MODEL, LAYER, images, device=device
-    )
-    error = max(map(_relative_error, responses, plain))
+    plain = baseline_zoo.measured(baseline_zoo.responses, MODEL, LAYER, images, device=device)
+    error = max(map(_relative_error, responses, plain.result))
     agreement = require(error < 1e-4, f"worst image within {error:.1e}, on {device}")
     target = 2 if device == "cuda" else 2.5
     yield Row(
-        "one layer of ResNet-50, 1,000 images", ours, baseline, target, agreement, memory.bytes
+        "one layer of ResNet-50, 1,000 images", ours, plain.seconds, target, agreement, memory.bytes
     )
 
 

@@ -11,7 +11,7 @@ import torch
 from torch import nn
 
 from invarlab_core.errors import InputError
-from invarlab_features.extraction import extractor, runtimes
+from invarlab_features.extraction import extractor, running, runtimes
 from invarlab_features.extraction.memory import LoadedNetworks
 from invarlab_features.extraction.readouts import Reader
 from invarlab_features.zoo.interface import PreprocessingOverrides
@@ -60,11 +60,11 @@ def test_a_request_waits_for_its_turn_until_its_caller_leaves():
         next(stream)
         return stream
 
-    running = [started(subject.source) for _ in range(extractor.RUNNING_REQUESTS)]
+    streams = [started(subject.source) for _ in range(extractor.RUNNING_REQUESTS)]
     impatient = replace(subject.source, is_wanted=lambda: False)
     with pytest.raises(InputError, match="cancelled"):
         started(impatient)
-    running.pop().close()
+    streams.pop().close()
     started(impatient)
 
 
@@ -102,6 +102,15 @@ def test_products_go_on_in_smaller_batches(short_of_memory):
     ):
         distances = 1 - np.corrcoef(expected.reshape(7, -1))
         np.testing.assert_allclose(products.correlation_distances(), distances, atol=1e-6)
+
+
+def test_wide_read_outs_come_a_few_images_at_a_time(monkeypatch):
+    monkeypatch.setattr(runtimes, "batch_size", lambda *_: 8)
+    monkeypatch.setattr(running, "TASK_BYTES", 3 * 4 * 8 * 30 * 30)
+    subject = Subject(chain)
+    groups = subject.extractor.responses(subject.source, subject.readers(["0"]), lambda: IMAGES)
+    assert [len(responses) for (responses,) in groups] == [3] * 7
+    subject.assert_equals_hooks(IMAGES, ["0"])
 
 
 def test_it_gives_up_when_one_image_does_not_fit(short_of_memory):

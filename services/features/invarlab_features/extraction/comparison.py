@@ -43,14 +43,18 @@ class Comparison:
     def __post_init__(self) -> None:
         self._twins: list[int] = []
 
+    def paused_bytes(self) -> int:
+        network = self.running.network
+        padded = -(-self.n_images // network.batch_size) * network.batch_size
+        return padded * network.held_bytes([reader.layer for reader in self.readers])
+
     def fits_memory(self) -> bool:
-        running, n = self.running, self.n_images
-        held = running.network.held_bytes([reader.layer for reader in self.readers])
-        padded = -(-n // running.network.batch_size) * running.network.batch_size
         room = PAUSED_BYTES
-        if running.runtime.device == "cuda":
+        if self.running.runtime.device == "cuda":
             room = torch.cuda.get_device_properties().total_memory // 8
-        return padded * held <= room and 8 * n * n * len(self.readers) <= PAUSED_BYTES // 4
+        # Matrices wait here if they are asked for in another order than they are made.
+        matrices = 8 * self.n_images**2 * len(self.readers)
+        return self.paused_bytes() <= room and matrices <= PAUSED_BYTES // 4
 
     def side_by_side(self) -> Generator[Event, None, None]:
         """All images go through the network together, and no layer outlives its products."""

@@ -5,17 +5,21 @@ No two operations are merged: a layer's bits must not depend on which others are
 
 from collections import Counter
 from collections.abc import Callable
+from concurrent.futures import Executor
 from functools import partial
 from math import prod
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from invarlab_features.engine.batching import in_order
 from invarlab_features.engine.cpu_convolution import USE_ONEDNN
 from invarlab_features.engine.interface import Floats
 from invarlab_features.extraction import cpu_kernels, cpu_winograd
 from invarlab_features.extraction.replay import Step, verbatim
+from invarlab_features.extraction.running import on_worker
 from invarlab_features.extraction.tape import Operation, Tape, Value, aten
 
 # Past this many weights, reading them for a single vector takes longer than the arithmetic.
@@ -28,8 +32,7 @@ WINOGRAD_BYTES = 256 << 20
 mkldnn = torch.ops.mkldnn
 
 
-@torch.inference_mode()
-def rewritten(tape: Tape) -> list[Step]:
+def rewritten(pool: Executor, workers: int, tape: Tape) -> list[Step]:
     """This empties the tape, so that each weight is freed once it has been rearranged."""
     rewrites: dict[Any, Callable[[Operation], Step | None]] = {
         aten.conv2d.default: partial(_convolution, _winograd_values(tape)),
@@ -37,13 +40,14 @@ def rewritten(tape: Tape) -> list[Step]:
         aten.batch_norm.default: partial(_batch_norm, _spare_values(tape)),
         aten.max_pool2d.default: _max_pool,
     }
-    steps = []
-    while tape.operations:
-        operation = tape.operations.pop(0)
+
+    def step_for(operation: Operation) -> Step:
         rewrite, first = rewrites.get(operation.operator), next(iter(operation.arguments.values()))
         step = rewrite(operation) if rewrite and operation.inputs == (first,) else None
-        steps.append(step or verbatim(operation))
-    return steps
+        return step or verbatim(operation)
+
+    operations = (tape.operations.pop(0) for _ in range(len(tape.operations)))
+    return list(in_order(pool, partial(on_worker, step_for), operations, 8 * workers))
 
 
 def _winograd_values(tape: Tape) -> set[Value]:
@@ -166,7 +170,7 @@ def _max_pool(operation: Operation) -> Step | None:
 
 
 def _by_position(maps: Tensor) -> Floats:
-    return maps.numpy()[0].transpose(1, 2, 0)
+    return np.transpose(maps.numpy()[0], (1, 2, 0))
 
 
 def _geometry(convolution: Operation) -> tuple[Any, ...]:

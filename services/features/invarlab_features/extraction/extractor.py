@@ -19,10 +19,10 @@ from invarlab_features.engine.cpu_network import stay_on_this_thread
 from invarlab_features.engine.interface import Floats, Images
 from invarlab_features.extraction import runtimes, spill
 from invarlab_features.extraction.comparison import Comparison, Event
-from invarlab_features.extraction.interface import Network, Readout
+from invarlab_features.extraction.interface import Network, Readout, n_units
 from invarlab_features.extraction.memory import LoadedNetworks, release_freed_memory
 from invarlab_features.extraction.readouts import Reader
-from invarlab_features.extraction.running import Running, half_refused, task_images
+from invarlab_features.extraction.running import TASK_BYTES, Running, half_refused, task_images
 from invarlab_features.extraction.torch_networks import prepare_module
 from invarlab_features.zoo.interface import Identity, Layer, ModelChoice, Outline, Uploads
 from invarlab_features.zoo.zoo import Zoo
@@ -127,6 +127,7 @@ class Extractor:
             rest = readers[answered:]
             comparison = Comparison(running, rest, images, n_images, zscore)
             if comparison.fits_memory() and not running.was_short:
+                self._loaded.make_room(comparison.paused_bytes())
                 events = comparison.side_by_side()
             else:
                 events = comparison.spilled(passes(rest), scratch)
@@ -194,11 +195,15 @@ class Extractor:
         asked = {reader.layer for reader in readers}
         layers = tuple(layer for layer in source.outline.layers if layer in asked)
         outputs = layers if runtime.backend == "onnxruntime" else ()
+        if outputs:
+            # A session hands over a whole batch of all its outputs at once.
+            batch_size = max(min(batch_size, TASK_BYTES // (4 * sum(map(n_units, outputs)))), 1)
         key = (source.identity.weights_hash, preprocessing, runtime, batch_size, outputs)
         loaded = self._loaded.get(key, lambda: self._load(source, layers, batch_size))
         if reasons := [loaded.lost[layer.name] for layer in layers if layer.name in loaded.lost]:
             raise half_refused(reasons[0])
-        images = loaded.network.batch_size if was_short else task_images(loaded.network, readers)
+        images = task_images(loaded.network, readers)
+        images = min(images, batch_size) if was_short else images
         return Running(
             loaded.network, preprocessing, runtime, self._engine.pool, workers, images, was_short
         )
@@ -208,7 +213,7 @@ class Extractor:
         load: Callable[[], Any] = partial(self.zoo.load, source.choice, source.uploads)
         outline, runtime = source.outline, source.runtime
         if runtime.backend == "torch":
-            return _Loaded(*prepare_module(load, outline, runtime, batch_size))
+            return _Loaded(*prepare_module(load, outline, runtime, batch_size, self._engine))
         from invarlab_features.extraction.onnx_networks import prepare_export, prepare_graph
 
         if source.choice.onnx:

@@ -59,10 +59,15 @@ class LoadedNetworks(Generic[Loaded]):
                 self._loaded[key] = loaded
             return loaded
 
-    def shrink(self, n_bytes: int) -> None:
+    def make_room(self, n_bytes: int) -> None:
+        """Count a request's own memory against the budget, at the cost of the idle networks."""
+        self.shrink(self._budget - n_bytes, kept=1)
+
+    def shrink(self, n_bytes: int, kept: int = 0) -> None:
         with self._lock:
-            while self._loaded and sum(each.n_bytes for each in self._loaded.values()) > n_bytes:
-                self._loaded.popitem(last=False)
+            loaded = self._loaded
+            while len(loaded) > kept and sum(each.n_bytes for each in loaded.values()) > n_bytes:
+                loaded.popitem(last=False)
         release_freed_memory()
 
     def _find(self, key: Hashable) -> Loaded | None:

@@ -38,7 +38,7 @@ class Running:
         self, work: Callable[[Item], Result], items: Iterable[Item], ahead: int
     ) -> Generator[Result, None, None]:
         limit = min(ahead, self.workers) if self.was_short else ahead
-        return in_order(self.pool, partial(_on_worker, work), items, limit)
+        return in_order(self.pool, partial(on_worker, work), items, limit)
 
     def ahead(self, readers: Sequence[Reader]) -> int:
         """How many tasks of `task_images` may be under way."""
@@ -99,16 +99,18 @@ class Running:
 
 
 def task_images(network: Network, readers: Sequence[Reader]) -> int:
-    per_image = network.held_bytes([r.layer for r in readers]) + 4 * sum(r.width for r in readers)
-    fitting = TASK_BYTES // (per_image * network.batch_size)
-    return network.batch_size * max(min(network.batches_per_task, fitting), 1)
+    """Whole batches, unless the read-outs are so wide that a batch must be mostly filling."""
+    read_bytes = max(4 * sum(reader.width for reader in readers), 1)
+    held_bytes = network.held_bytes([reader.layer for reader in readers])
+    batches = min(network.batches_per_task, TASK_BYTES // (held_bytes + read_bytes))
+    return max(min(network.batch_size * max(batches, 1), TASK_BYTES // read_bytes), 1)
 
 
 def half_refused(reason: str) -> InputError:
     return InputError(f"float16 {reason}; choose bfloat16 or float32", "precision")
 
 
-def _on_worker(work: Callable[[Item], Result], item: Item) -> Result:
+def on_worker(work: Callable[[Item], Result], item: Item) -> Result:
     stay_on_this_thread()
     with torch.inference_mode():
         return work(item)

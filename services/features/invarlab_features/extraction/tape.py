@@ -88,9 +88,14 @@ class _Recorder(TorchDispatchMode):
         arguments = {
             each.name: self._named(given.get(each.name, each.default_value)) for each in schema
         }
-        result = func(*args, **(kwargs or {}))
         if not any(isinstance(each, Value) for each in leaves(arguments)):
-            return result
+            return func(*args, **(kwargs or {}))
+        if func is aten.conv2d.default and args[0].ndim == 4:
+            # No value can matter to a tape, and an empty batch gives the shape for nothing.
+            empty = func(args[0][:0], *args[1:], **(kwargs or {}))
+            result = empty.new_zeros(len(args[0]), *empty.shape[1:])
+        else:
+            result = func(*args, **(kwargs or {}))
         written = {
             e.name: arguments[e.name] for e in schema if e.alias_info and e.alias_info.is_write
         }

@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from invarlab_core.errors import InputError
-from invarlab_features.engine.interface import Runtime
+from invarlab_features.engine import Engine, Runtime
 from invarlab_features.extraction import agreement, cpu_steps
 from invarlab_features.extraction.hooks import HookedNetwork
 from invarlab_features.extraction.images import trial_batch
@@ -24,7 +24,11 @@ logger = logging.getLogger(__name__)
 
 
 def prepare_module(
-    load: Callable[[], nn.Module], outline: Outline, runtime: Runtime, batch_size: int
+    load: Callable[[], nn.Module],
+    outline: Outline,
+    runtime: Runtime,
+    batch_size: int,
+    engine: Engine,
 ) -> tuple[Network, dict[str, str]]:
     """The network, and why its precision cannot give some layers.
 
@@ -40,7 +44,10 @@ def prepare_module(
     expected = agreement.module_samples(module.to(dtype), one.to(dtype), layers)
     lost = agreement.lost_in_half(expected, single) if single else {}
 
-    for make_steps in [cpu_steps.rewritten, _verbatim] if runtime.device == "cpu" else [_verbatim]:
+    forms: list[Callable[[Tape], list[Step]]] = [_verbatim]
+    if runtime.device == "cpu":
+        forms.insert(0, partial(cpu_steps.rewritten, engine.pool, engine.workers))
+    for make_steps in forms:
         try:
             tape = record(module, trial([1], batch_size=batch_size).to(dtype), layers)
         except UnrecordableError as error:

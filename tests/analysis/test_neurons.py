@@ -126,7 +126,8 @@ def test_every_region_and_subject_is_measured_and_drawn_in_any_row_order():
 def test_selectivity_alone_needs_no_levels():
     labels = trials(repeats=30, levels=["upper"])
     part = responses(labels.drop(columns="level"), planted(labels))
-    tables, _ = measure(part, analyses=["selectivity"], reference=None)
+    tables, _ = measure(part, analyses=["selectivity"], reference=None, permutations=0)
+    assert tables["selectivity_checks"]["n_by_chance"].isna().all()
     assert tables["selective_counts"]["n_units"].tolist() == [40, 0, 0]
     with pytest.raises(InputError, match="needs two levels"):
         measure(part, reference=None)

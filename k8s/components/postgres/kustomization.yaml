@@ -1,0 +1,7 @@
+# One PostgreSQL server in the cluster.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+resources:
+  - postgres.yaml
+components:
+  - ../restricted

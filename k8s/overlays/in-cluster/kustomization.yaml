@@ -1,0 +1,13 @@
+# Everything in the cluster, on CPUs.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: invarlab
+resources:
+  - ../../base
+components:
+  - ../../components/postgres
+  - ../../components/redis
+  - ../../components/store
+  - ../../components/backups
+  - ../../secrets # From `make secrets`.
+  - ../../release # From `make images REGISTRY=...`.

@@ -1,0 +1,14 @@
+# Everything in a cluster that has no internet.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: invarlab
+resources:
+  - ../../base
+components:
+  - ../../components/postgres
+  - ../../components/redis
+  - ../../components/store
+  - ../../components/backups
+  - ../../components/offline
+  - ../../secrets # From `make secrets`.
+  - ../../release # From `make images REGISTRY=...`.

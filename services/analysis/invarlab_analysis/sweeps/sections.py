@@ -36,7 +36,8 @@ def across_section(conclusions: pd.DataFrame, method: str) -> Section:
     never = len(grid) - steady - len(shaky)
     return Section(
         title="Across the sweep",
-        finding=f"Of {counted(len(grid), 'conclusion')}, {steady} held in every variant and {never} in none."
+        finding=f"Of {counted(len(grid), 'conclusion')}, {steady} held in every variant and "
+        f"{never} in none."
         + (f" The others depend on the setting: {_some(shaky)}." if shaky else ""),
         method=f"{method} Nothing is corrected for the number of variants.",
         plots=[

@@ -118,7 +118,7 @@ def test_specs_that_would_explode_are_refused(capped, member):
     member.ended(collection, "collections")
     study = STUDY | {"collection": collection}
     many_views = {"collection": collection, "classes": list(SHAPES), "n_identities": 15}
-    many_views["azimuths"] = [n / 200 for n in range(30_000)]
+    many_views["levels"] = [n / 200 for n in range(30_000)]
     for noun, body, cause in [
         ("studies", "l0: &l0 x\n" + "".join(levels), "100,000 values"),
         ("studies", "a: " + "[" * 100_000, "16 levels"),

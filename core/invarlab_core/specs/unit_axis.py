@@ -94,8 +94,14 @@ class Axis:
     def label(self) -> str:
         return titled(self.noun, self.unit)
 
+    def short(self, level: Level) -> str:
+        """Rounded, unless that would confuse two of the levels."""
+        is_clear = len(set(map(_rounded, self.levels))) == len(self.levels)
+        return _rounded(level) if is_clear else level_text(level)
+
     def text(self, level: Level) -> str:
-        return short(level) + ("°" if self.unit == "°" else "")
+        multiple = "\N{MULTIPLICATION SIGN}" * (self.spacing == "logarithmic" and not self.unit)
+        return self.short(level) + ("°" if self.unit == "°" else multiple)
 
     def named(self, level: Level) -> str:
         """For a sentence."""
@@ -109,9 +115,9 @@ class Axis:
         return [high - low for low, high in pairwise(map(self.position, self.levels))]
 
 
-def short(level: Level) -> str:
+def _rounded(level: Level) -> str:
     text = level_text(level)
-    return text if isinstance(level, str) or abs(level) >= 1000 else f"{level + 0:.4g}"
+    return text if isinstance(level, str) or len(text) <= 6 else level_text(f"{level:.3g}")
 
 
 def titled(words: str, unit: str) -> str:

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from invarlab_analysis.figures import style
-from invarlab_core.specs.unit_axis import Axis, Level, short, titled
+from invarlab_core.specs.unit_axis import Axis, Level, titled
 
 _MOST_TICKS = 7
 
@@ -31,7 +31,7 @@ def level_axis(axes: Axes, axis: Axis, levels: list[Level] | None = None, prefix
     every = math.ceil(len(levels) / _MOST_TICKS) if axis.is_ordered else 1
     first = levels.index(axis.reference) % every if axis.reference in levels else 0
     shown = levels[first::every]
-    labels = [short(level) for level in shown]
+    labels = [axis.short(level) for level in shown]
     slanted: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     is_crowded = len(labels) * max(map(len, labels)) > 28
     axes.set_xticks(list(map(axis.position, shown)), labels, **slanted if is_crowded else {})

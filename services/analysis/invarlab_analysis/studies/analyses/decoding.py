@@ -17,7 +17,7 @@ from invarlab_analysis.studies.analysis import Analysis, LayerResults, values_of
 from invarlab_analysis.studies.network import Network
 from invarlab_analysis.studies.stimuli import read_images
 from invarlab_analysis.studies.tasks import PixelDecodingTask
-from invarlab_core.specs.unit_axis import Level, short
+from invarlab_core.specs.unit_axis import Level
 
 _GROUPS = {"all": "all units", "selective": "selective units", "pixels": "raw pixels"}
 
@@ -81,7 +81,7 @@ def report(results: LayerResults) -> list[Section]:
     scores = [
         f"{number(found[name, 'across'].mean, 2)} from {words}" for name, words in defined.items()
     ]
-    names = {level: short(level) for level in design.levels.decoded}
+    names = {level: axis.short(level) for level in design.levels.decoded}
     cells = cells.assign(**{key: cells[key].map(names) for key in ("train_level", "test_level")})
     panels = [
         (words.capitalize(), cells[cells["units"] == name]) for name, words in defined.items()

@@ -18,6 +18,7 @@ from invarlab_analysis.studies.analysis import Analysis, LayerResults
 from invarlab_analysis.studies.network import Network
 from invarlab_analysis.studies.ranges import curve_rows, range_row
 from invarlab_analysis.studies.responses import ResponseMatrix
+from invarlab_core.specs.unit_axis import titled
 
 MAX_EXAMPLES = 10
 
@@ -101,9 +102,9 @@ def report(results: LayerResults) -> list[Section]:
         grid.append(
             [
                 target,
-                mean_and_sd(extents[target], digits, unit) if n else "no units",
-                mean_and_sd(unseen[target], digits, unit),
-                number(control, digits, unit),
+                mean_and_sd(extents[target], digits) if n else "no units",
+                mean_and_sd(unseen[target], digits),
+                number(control, digits),
                 f"{wider} of {n}",
                 "–" if np.isnan(p) else f"{p:.2g}",
                 f"{at_limit} of {n}" if axis.is_ordered else "–",
@@ -147,7 +148,7 @@ def report(results: LayerResults) -> list[Section]:
         grid=Grid(
             [
                 "Target",
-                "Range",
+                titled("range", axis.span_unit),
                 "Held out",
                 "Pixels",
                 "Wider than pixels",

@@ -125,7 +125,8 @@ def report(results: LayerResults) -> list[Section]:
             + (
                 f"Equivalent: no two levels' means differ by {settings.margin:g} times the unit's "
                 f"preference for its class, or more (one-sided tests, p < {settings.alpha:g}). "
-                "Noise counts against that, and a specific unit with a small change can pass."
+                "Noise counts against that, so a weakly selective unit fails even if it is flat; "
+                "a specific unit with a small change can pass."
                 if design.n_held_out
                 else "The equivalence test needs selectivity.held_out_identities, and has none."
             )

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from sqlalchemy import select
+from sqlalchemy.exc import ProgrammingError
 
 from invarlab_core import keys
 from invarlab_core.backup import back_up, restore
@@ -59,6 +60,8 @@ def run(asked: argparse.Namespace) -> None:
                     print(f"Restored {restore(database, settings.store_url, asked.folder)} files.")
     except (InputError, UnavailableError, StoreFormatError, OSError) as error:
         sys.exit(f"Error: {with_cause(error)}")
+    except ProgrammingError as error:
+        sys.exit(f"Error: {str(error.orig).splitlines()[0]}. Has `migrate` been run?")
 
 
 def _manage_keys(database: Database, asked: argparse.Namespace) -> None:

@@ -28,14 +28,14 @@ def read_settings(*required: str) -> Settings:
     for name in required:
         if not getattr(settings, name):
             sys.exit(f"INVARLAB_{name.upper()} is not set.")
-    if "store_url" in required and not settings.store_url.startswith(("s3://", "file:///")):
+    if settings.store_url and not settings.store_url.startswith(("s3://", "file:///")):
         sys.exit("INVARLAB_STORE_URL must be like s3://bucket or file:///srv/invarlab.")
     return settings
 
 
 def begin_service(service: str, *required: str) -> Settings:
     log_as_json(service)
-    settings = read_settings("store_url", *required)
+    settings = read_settings(*required)
     require_secret("service_token", settings.service_token)
     for name in (name for name in Settings.model_fields if name.endswith("_address")):
         try:
@@ -46,7 +46,8 @@ def begin_service(service: str, *required: str) -> Settings:
     try:
         # A store that is away may come back, and until then the service is not ready.
         with suppress(UnavailableError):
-            check_store(settings.store_url)
+            if settings.store_url:
+                check_store(settings.store_url)
     except StoreFormatError as error:
         sys.exit(str(error))
     return settings

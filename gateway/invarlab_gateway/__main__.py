@@ -6,7 +6,7 @@ from invarlab_core.monitor import host_and_port, start_monitor
 from invarlab_core.startup import begin_service, require_secret
 from invarlab_gateway.app import create_app
 
-settings = begin_service("gateway", "database_url", "broker_url")
+settings = begin_service("gateway", "database_url", "broker_url", "store_url")
 host, port = host_and_port(settings.listen_address or settings.gateway_address)
 if settings.api_key and host not in ("127.0.0.1", "::1", "localhost"):
     require_secret("api_key", settings.api_key)

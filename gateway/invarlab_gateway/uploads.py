@@ -9,7 +9,7 @@ from typing import IO, Annotated
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
-from sqlalchemy import func, select, update
+from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from invarlab_core import garbage
@@ -23,6 +23,7 @@ from invarlab_core.store import upload_key
 from invarlab_gateway.bodies import bounded_body
 from invarlab_gateway.context import Authenticated, Caller
 from invarlab_gateway.jobs.views import Page
+from invarlab_gateway.quotas import require_upload_room
 
 router = APIRouter(prefix="/uploads", tags=["uploads"])
 
@@ -39,6 +40,7 @@ async def create_upload(request: Request, response: Response, caller: Authentica
     """Store the request's body."""
     if request.headers.get("content-type", "").startswith("multipart/"):
         raise HTTPException(415, "Send the file's bytes as the body, not as a form.")
+    await run_in_threadpool(_refuse_early, caller, int(request.headers.get("content-length", 0)))
     digest = hashlib.sha256()
     with tempfile.TemporaryFile(dir=caller.settings.scratch) as file:
 
@@ -134,17 +136,19 @@ def _store(caller: Caller, upload: Upload, file: IO[bytes]) -> None:
         raise UnavailableError("The upload was deleted while it was being stored. Send it again.")
 
 
+def _refuse_early(caller: Caller, size: int) -> None:
+    """Before the bytes are sent, unless they may be those of an upload that is there."""
+    same_size = select(StoredUpload.id).filter_by(project_id=caller.project, size=size).limit(1)
+    with caller.database.read() as session:
+        if size <= caller.settings.max_upload_bytes and not session.scalar(same_size):
+            require_upload_room(session, caller, size)
+
+
 def _reserve(caller: Caller, upload: Upload) -> None:
-    project, limit = caller.project, caller.settings.max_stored_upload_bytes
-    others = (StoredUpload.project_id == project, StoredUpload.id != upload.id)
+    project = caller.project
     with caller.database.write() as session:
-        stored = session.scalar(select(func.sum(StoredUpload.size)).where(*others)) or 0
-        if stored + upload.size > limit:
-            raise HTTPException(
-                413,
-                f"The project has {stored:,} bytes of uploads, and {upload.size:,} more would pass "
-                f"its limit of {limit:,} (INVARLAB_MAX_STORED_UPLOAD_BYTES). Delete some first.",
-            )
+        if not session.get(StoredUpload, (project, upload.id)):
+            require_upload_room(session, caller, upload.size)
         garbage.rescue(session, project, upload_key(upload.id))
         session.merge(StoredUpload(project_id=project, used_at=now(session), **dict(upload)))
 

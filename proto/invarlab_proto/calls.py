@@ -62,19 +62,20 @@ class Calls(grpc.ServerInterceptor):
         handler, path = continuation(handler_call_details), handler_call_details.method
         if handler is None or not path.startswith(self._prefix):
             return handler
-        method = path.removeprefix(self._prefix)
-        if handler.response_streaming:
-            return handler._replace(unary_stream=partial(self._stream, method, handler))
-        return handler._replace(unary_unary=partial(self._unary, method, handler))
+        streaming = (handler.request_streaming, handler.response_streaming)
+        arity = "_".join("stream" if each else "unary" for each in streaming)
+        wrap = self._stream if handler.response_streaming else self._unary
+        wrapped = partial(wrap, path.removeprefix(self._prefix), getattr(handler, arity))
+        return handler._replace(**{arity: wrapped})
 
-    def _unary(self, method: str, handler: Any, request: Any, context: Any) -> Any:
+    def _unary(self, method: str, answer: Any, request: Any, context: Any) -> Any:
         with self._accounting(method, context):
-            return handler.unary_unary(request, context)
+            return answer(request, context)
 
-    def _stream(self, method: str, handler: Any, request: Any, context: Any) -> Iterator[Any]:
+    def _stream(self, method: str, answer: Any, request: Any, context: Any) -> Iterator[Any]:
         with (
             self._accounting(method, context),
-            closing(handler.unary_stream(request, context)) as messages,
+            closing(answer(request, context)) as messages,
         ):
             for message in messages:
                 if self._out_of_time:

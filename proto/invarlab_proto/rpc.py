@@ -18,6 +18,7 @@ from grpc_reflection.v1alpha import reflection
 from invarlab_core import logs
 from invarlab_core.errors import InputError, UnavailableError
 from invarlab_core.monitor import Readiness, start_monitor
+from invarlab_core.scratch import sweep_scratch
 from invarlab_core.settings import Settings
 from invarlab_core.startup import begin_service
 from invarlab_core.store import check_store
@@ -81,7 +82,10 @@ def serve(address: str, service: str, register: Callable[[grpc.Server], None]) -
     """Serve until SIGTERM, then let running calls end."""
     settings = begin_service(service.split(".")[1])
     address = settings.listen_address or address
-    readiness = Readiness({"store": partial(check_store, settings.store_url)})
+    # The feature service can also run alone, for callers that bring their own images.
+    store = settings.store_url
+    readiness = Readiness({"store": partial(check_store, store)} if store else {})
+    sweep_scratch(settings.scratch)
     calls = Calls(service, readiness)
     server = grpc.server(ThreadPoolExecutor(64), options=_OPTIONS, interceptors=[calls])
     register(server)

@@ -8,9 +8,11 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import select
 
+from invarlab_analysis.step_run import StepRun
 from invarlab_core import cache
 from invarlab_core.db.database import Database, now
 from invarlab_core.db.schema import Base, Chore, JobState, Step, Worker
+from invarlab_core.errors import InputError, UnavailableError
 from invarlab_core.jobs import leases
 from invarlab_core.jobs.graph import step_with_key
 from invarlab_core.jobs.reconciler import offer_slots
@@ -243,6 +245,18 @@ def test_an_outage_uses_no_attempts_and_is_not_waited_for_for_ever(lab, database
         lab.change("a", not_before=0)
     assert 10 < rounds < 25
     assert re.fullmatch("It is away. .*60 s.*OUTAGE_SECONDS.*", lab.job("job").error["detail"])
+
+
+def test_a_step_without_scratch_space_waits_for_its_neighbours_or_is_refused(lab, tmp_path):
+    lab.submit("job", "large", "neighbour")
+    _, neighbour = map(lab.claim, lab.reconcile())
+    settings = Settings(store_url=tmp_path.as_uri(), scratch=tmp_path)
+    run = StepRun(lab.step("large"), lab.database, settings)
+    with pytest.raises(UnavailableError, match="INVARLAB_SCRATCH"):
+        run.reserve_scratch(1 << 60)
+    lab.succeed(neighbour)
+    with pytest.raises(InputError, match="INVARLAB_SCRATCH"):
+        run.reserve_scratch(1 << 60)
 
 
 def test_leases_do_not_run_out_while_nobody_could_renew_them(lab, database):

@@ -23,6 +23,8 @@ from tests.services.stack import TINY, box, clean_environment, eventually, seeds
 
 WORKERS, REPLICAS = ("analysis-a", "analysis-b"), ("features-a", "features-b")
 SERVICES = (*REPLICAS, "renderer", "gateway", *WORKERS)
+# On SIGTERM, one worker finishes its steps and the other hands them back.
+PATIENT, HASTY = WORKERS
 LEASE_SECONDS = 4
 
 SHAPES = {"flat": (3, 3, 0.3), "tall": (0.5, 0.5, 3), "wide": (3, 0.5, 1)}
@@ -95,7 +97,6 @@ class Deployment:
             "worker_slots": 2,
             "lease_seconds": LEASE_SECONDS,
             "resend_seconds": 1,
-            "drain_seconds": 280,
             # So that no study counts as long because the machine is busy.
             "small_job_seconds": 280,
         }
@@ -111,18 +112,20 @@ class Deployment:
             "monitor_address": self.monitors[name],
             "scratch": self.folder / name,
             "store_endpoint": self.gates[role].url,
+            "drain_seconds": 0 if name == HASTY else 280,
         }
         environment = clean_environment(**self.settings | own | changes)
         environment |= dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
         self.processes[name] = start_service(role, environment, self.folder / f"{name}.log")
 
-    def heal(self, *names):
+    def heal(self):
         """Start what is not running, and wait until all of it is ready."""
-        for name in names or SERVICES:
+        for name in SERVICES:
             if name not in self.processes or self.processes[name].poll() is not None:
                 self.start(name)
-        for name in names or SERVICES:
+        for name in SERVICES:
             eventually(lambda name=name: self.probe(name, "readyz") == 200)
+            eventually(lambda name=name: self.probe(name, "healthz") == 200)
 
     def send(self, name, signal):
         """To the service and all of its children."""

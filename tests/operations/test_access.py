@@ -123,10 +123,10 @@ def test_every_call_wants_the_token(deployed, name, module):
     (service,) = module.DESCRIPTOR.services_by_name.values()
     with channel(deployed.addresses[name]) as connection:
         for method in service.methods:
-            call = connection.unary_stream(f"/{service.full_name}/{method.name}")
+            call = connection.stream_stream(f"/{service.full_name}/{method.name}")
             for metadata in ((), (("authorization", "Bearer wrong"),)):
                 with pytest.raises(grpc.RpcError) as refusal:
-                    list(call(b"", metadata=metadata))
+                    list(call(iter([b""]), metadata=metadata))
                 assert refusal.value.code() == grpc.StatusCode.UNAUTHENTICATED, method.name
 
 

@@ -13,7 +13,9 @@ from invarlab_core.jobs.queue import RUN_STEP, celery_app
 from invarlab_core.settings import Settings
 from tests.operations.deployment import (
     FOUR_NETWORKS,
+    HASTY,
     LEASE_SECONDS,
+    PATIENT,
     REPLICAS,
     SERVICES,
     STUDY,
@@ -229,18 +231,14 @@ def test_a_step_that_always_kills_its_process_fails_clearly(deployed, member, st
 def test_draining_workers_finish_their_steps_or_hand_them_back(
     embedded, deployed, member, in_mid_study
 ):
-    patient, hasty = WORKERS
-    deployed.start(hasty, drain_seconds=0)
-    deployed.heal()
     with in_mid_study(spec=FOUR_NETWORKS, calls=4) as study:
         for name in WORKERS:
             deployed.processes[name].terminate()
-        wait_until_unready(deployed, patient)
-        assert deployed.processes[hasty].wait() == 0
-    assert deployed.processes[patient].wait() == 0
+        wait_until_unready(deployed, PATIENT)
+        assert deployed.processes[HASTY].wait() == 0
+    assert deployed.processes[PATIENT].wait() == 0
     networks = deployed.steps(member, kind="network")
     assert sorted(each.state for each in networks) == ["succeeded"] * 2 + ["waiting"] * 2
     assert {each.failures for each in networks} == {0}
-    deployed.start(patient, worker_slots=1)
+    deployed.heal()
     assert member.tables(study) == embedded.tables(FOUR_NETWORKS)
-    deployed.kill(patient)

@@ -15,7 +15,8 @@ import pytest
 from tests.operations.deployment import COLLECTION, SHAPES, STUDY
 from tests.services.stack import box, eventually, seeds, zipped
 
-SPARE_BYTES, SPARE_SECONDS = 400 << 20, 15
+SPARE_BYTES = {"gateway": 150 << 20, "renderer": 500 << 20}
+SPARE_SECONDS = 15
 CUBE = box(1, 1, 1)
 
 
@@ -23,10 +24,10 @@ CUBE = box(1, 1, 1)
 def capped(deployed):
     """The kernel refuses them more memory, and ends them after more processor time."""
     before = {}
-    for name in ("gateway", "renderer"):
+    for name, spare_bytes in SPARE_BYTES.items():
         process = psutil.Process(deployed.processes[name].pid)
         for kind, cap in (
-            (resource.RLIMIT_DATA, process.memory_info().data + SPARE_BYTES),
+            (resource.RLIMIT_DATA, process.memory_info().data + spare_bytes),
             (resource.RLIMIT_CPU, int(sum(process.cpu_times()[:2])) + SPARE_SECONDS),
         ):
             _, hard = before[process, kind] = process.rlimit(kind)
@@ -136,7 +137,7 @@ def test_specs_that_would_explode_are_refused(capped, member):
 
 
 def test_an_upload_larger_than_the_spare_memory_passes_through(capped, member):
-    size = SPARE_BYTES + (32 << 20)
+    size = SPARE_BYTES["gateway"] + (32 << 20)
     upload = member.http.post("uploads", content=(bytes(1 << 20) for _ in range(size >> 20))).json()
     assert member.client.get("uploads")["items"] == [upload] == [upload | {"size": size}]
     member.http.delete(f"uploads/{upload['id']}")

@@ -15,6 +15,7 @@ from grpc_health.v1 import health_pb2_grpc
 from prometheus_client import CollectorRegistry
 from pydantic import SecretStr, ValidationError
 
+from invarlab_analysis import lifecycle
 from invarlab_core import scratch
 from invarlab_core.errors import UnavailableError
 from invarlab_core.monitor import Readiness
@@ -23,7 +24,7 @@ from invarlab_core.startup import require_secret
 from invarlab_core.store import FORMAT_KEY, check_store
 from invarlab_proto.calls import Calls, Health
 from invarlab_proto.rpc import CallFailedError, calling
-from tests.services.stack import clean_environment
+from tests.services.stack import clean_environment, eventually
 
 
 @pytest.fixture
@@ -154,6 +155,15 @@ def test_a_service_does_not_start_without_a_token(service, tmp_path):
     ended = subprocess.run(command, env=environment, text=True, capture_output=True, timeout=200)
     assert ended.returncode == 1
     assert ended.stderr.startswith("INVARLAB_SERVICE_TOKEN must be")
+
+
+def test_a_worker_that_stands_still_is_not_alive_unless_it_waits_for_a_dependency(monkeypatch):
+    monkeypatch.setattr(lifecycle, "job_checks", lambda *_: {})
+    assert lifecycle.Lifecycle(None, None, Settings()).is_alive()
+    stuck = lifecycle.Lifecycle(None, None, Settings(lease_seconds=0.05))
+    eventually(lambda: not stuck.is_alive())
+    monkeypatch.setattr(stuck.readiness, "missing", lambda: ["database"])
+    eventually(stuck.is_alive)
 
 
 def test_a_bucket_needs_credentials_unless_the_clouds_role_is_asked_for():

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from invarlab_core import garbage
 from invarlab_core.db.database import now
-from invarlab_core.db.schema import Job, JobState, JobStep, Json, Step, StepState, Worker
+from invarlab_core.db.schema import Garbage, Job, JobState, JobStep, Json, Step, StepState, Worker
 from invarlab_core.jobs.graph import end_job
 
 LONGEST_DELAY_SECONDS = 120
@@ -116,6 +116,7 @@ def release_all(session: Session) -> None:
     """After a restart of every worker and the broker: nothing is running or queued any more."""
     hand_back(session, true())
     session.execute(delete(Worker))
+    session.execute(update(Garbage).values(claimed_until=0))
     # The way in which they stopped says nothing about their steps.
     afresh = {"failures": 0, "waited": 0, "not_before": 0}
     session.execute(update(Step).where(Step.state == StepState.WAITING).values(afresh))

@@ -153,12 +153,14 @@ def _busy_slots(session: Session, draining: list[str]) -> list[str]:
 
 def _is_ready(time: float) -> ColumnElement[bool]:
     source, link = aliased(Step), aliased(JobStep)
+    # Nested, since as one join SQLite would go through all of a job's steps for each of them.
+    unmet = exists().where(source.id == StepInput.input_id, source.state != StepState.SUCCEEDED)
+    awaited = exists().where(
+        link.step_id == StepInput.input_id, link.job_id == JobStep.job_id, link.error.is_(None)
+    )
     blocked = exists().where(
         StepInput.step_id == Step.id,
-        StepInput.input_id == source.id,
-        source.state != StepState.SUCCEEDED,
-        link.step_id == source.id,
-        link.job_id == Job.id,
-        link.error.is_(None),
+        unmet.correlate(StepInput),
+        awaited.correlate(StepInput, JobStep),
     )
     return and_(_WANTED, Step.state == StepState.WAITING, Step.not_before <= time, ~blocked)

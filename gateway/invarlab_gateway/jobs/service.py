@@ -23,8 +23,8 @@ from invarlab_core.jobs.graph import (
 from invarlab_core.jobs.queue import dispatch
 from invarlab_core.specs.base import Spec
 from invarlab_gateway.context import Caller
-from invarlab_gateway.jobs.limits import require_room
 from invarlab_gateway.jobs.views import JobStatus, job_status
+from invarlab_gateway.quotas import require_job_room
 from invarlab_gateway.uploads import confirm_uploads
 
 
@@ -76,7 +76,7 @@ def submit(
             alive = Job.state.in_([JobState.RUNNING, JobState.SUCCEEDED])
             job = session.scalar(ours.where(Job.request_hash == request_hash, alive))
         if job is None:
-            require_room(session, caller)
+            require_job_room(session, caller)
             confirm_uploads(session, caller)
             job = Job(
                 id=new_id(),

@@ -58,8 +58,8 @@ def run_step(
                 seconds = time.monotonic() - started
                 attempts.labels(step.kind, outcome).observe(seconds)
                 log.info("%r %s after %.2f s", step.label, outcome, seconds)
-            dispatch()
             cache.evict(database, settings)
+            dispatch()
     except UnavailableError as error:
         # The reconciler sends the step again, or takes its lease back.
         log.warning("%s", logs.with_cause(error))

@@ -12,7 +12,7 @@ from typing import Any
 import psutil
 from celery import Celery
 from celery.signals import worker_ready, worker_shutting_down
-from prometheus_client import CollectorRegistry, Gauge, ProcessCollector
+from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.multiprocess import MultiProcessCollector
 
 from invarlab_core.collector import collect_if_due
@@ -29,7 +29,7 @@ from invarlab_core.settings import Settings
 from invarlab_core.startup import begin_service
 
 TIDY_SECONDS = 10
-STUCK_SECONDS = 300
+STUCK_LEASES = 10
 # For steps that were handed back to notice, and remove their files.
 STOP_SECONDS = 5
 
@@ -47,11 +47,12 @@ class Lifecycle:
         """False only where a restart would help, so not while a dependency is away."""
         if self.readiness.fault():
             self._reconciled_at = self._consumed_at = time.monotonic()
-        return time.monotonic() - min(self._reconciled_at, self._consumed_at) < STUCK_SECONDS
+        still_for = time.monotonic() - min(self._reconciled_at, self._consumed_at)
+        return still_for < STUCK_LEASES * self._settings.lease_seconds
 
     def begin(self, sender: Any, **_: object) -> None:
         # Celery's timer runs in the loop that takes messages from Redis.
-        sender.timer.call_repeatedly(5, self._note_consumer)
+        sender.timer.call_repeatedly(self._settings.lease_seconds, self._note_consumer)
         _repeat(self._reconcile, min(self._settings.lease_seconds / 4, 1))
         _repeat(self._tidy, TIDY_SECONDS)
         log.info("Worker %s offers %d slots", self.id, self._settings.worker_slots)
@@ -93,7 +94,7 @@ class Lifecycle:
 
 
 def run_worker() -> None:
-    settings = begin_service("analysis", "database_url", "broker_url")
+    settings = begin_service("analysis", "database_url", "broker_url", "store_url")
     from invarlab_analysis.worker import app, database
 
     lifecycle = Lifecycle(database, app, settings)
@@ -102,9 +103,6 @@ def run_worker() -> None:
     metrics = CollectorRegistry()
     MultiProcessCollector(metrics)  # type: ignore[no-untyped-call]
     ProcessCollector(registry=metrics)
-    Gauge("invarlab_worker_slots", "Slots", registry=None, multiprocess_mode="max").set(
-        settings.worker_slots
-    )
     start_monitor(settings.monitor_address, lifecycle.readiness, metrics, lifecycle.is_alive)
     alone = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
     try:

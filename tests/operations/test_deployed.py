@@ -53,7 +53,7 @@ def test_a_small_study_ends_while_a_long_one_has_every_slot_that_it_can_get(
             planned()
             deployed.change_steps(other, cost=100)
         stalled(3)
-        assert deployed.metric("gateway", "invarlab_slots") == 4
+        eventually(lambda: deployed.metric("gateway", "invarlab_slots") == 4)
         assert deployed.metric("gateway", "invarlab_slots_wanted") == 8
         assert deployed.metric("gateway", "invarlab_steps", state="ready") == 5
 

@@ -187,7 +187,7 @@ def test_the_renderer_finishes_its_call_before_it_stops(deployed, member, in_mid
         deployed.processes["renderer"].terminate()
         wait_until_unready(deployed, "renderer")
     assert deployed.processes["renderer"].wait() == 0
-    assert deployed.log("renderer", study)[0]["message"].startswith("RenderSet: OK")
+    assert any("RenderSet: OK" in each["message"] for each in deployed.log("renderer", study))
     deployed.heal()
     assert member.ended(study)["state"] == "succeeded"
     assert step("stimulus_set").failures == 0

@@ -65,7 +65,7 @@ def products(batches: Sequence[torch.Tensor], noise: Noise | None = None) -> Sum
 def _double_products(values: torch.Tensor, noise: Noise | None) -> Sums:
     n, n_units = values.shape
     # Many small products, since a GPU spreads one long thin product badly.
-    n_blocks = -(-n_units // BLOCK_UNITS) if values.is_cuda and n < 256 else 1
+    n_blocks = -(-n_units // BLOCK_UNITS) if n < 256 else 1
     vectors = values.new_zeros((n + 2, -(-n_units // n_blocks) * n_blocks), dtype=torch.float64)
     deviations, reference = vectors[:n].narrow(1, 0, n_units).copy_(values), vectors[n, :n_units]
     # Not `mean`, which may multiply by 1 / n and so miss the value that all images share.
@@ -84,4 +84,5 @@ def _double_products(values: torch.Tensor, noise: Noise | None) -> Sums:
     blocks = vectors.view(n + 2, n_blocks, -1).transpose(0, 1)
     if values.is_cuda:
         return Sums((blocks @ blocks.mT).sum(0).cpu().numpy(), float(squares.sum()))
-    return Sums(vectors.numpy() @ vectors.numpy().T, float(squares.sum()))
+    # NumPy's library is the faster on AMD, and it computes only one triangle.
+    return Sums((blocks.numpy() @ blocks.numpy().mT).sum(0), float(squares.sum()))

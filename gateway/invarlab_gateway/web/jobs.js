@@ -97,7 +97,8 @@ function explanation({ state, error, steps }) {
     return notice("failed", `It failed at the step “${error.step}”, and has no results.`, cause, kept);
   }
   const causes = steps.filter((step) => step.error).map((step) => h("li", `${step.label}: `, prose(step.error)));
-  return state === "partial" && notice("partial", "These steps failed. The results cover only the others.", h("ul", causes));
+  const title = "These steps failed. The results cover only the others.";
+  return state === "partial" && notice("partial", title, h("ul", causes));
 }
 
 /** `content(job)` gives the page of a job that has ended, and `actions(job)` its own buttons. */

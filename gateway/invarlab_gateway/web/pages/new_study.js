@@ -114,7 +114,7 @@ async function examplePicker(editor, wanted) {
     buttons.forEach((button, at) => (button.ariaPressed = EXAMPLES[at] === chosen.example));
   }
   async function choose(change) {
-    const replace = !editor.isEdited() || (await confirmed("Replace your spec?", "Your edits will be lost.", "Replace it"));
+    const replace = !editor.isEdited() || (await confirmed("Replace your spec?", "Your edits are lost.", "Replace it"));
     if (replace) chosen = { ...chosen, ...change };
     showChoice();
     const [{ example }, recorded] = [chosen, recording.value || null];

@@ -29,6 +29,7 @@ class JobKind(StrEnum):
     RECORDING = "recording"
     STUDY = "study"
     DRY_RUN = "dry_run"
+    INSPECTION = "inspection"
 
 
 class JobState(StrEnum):

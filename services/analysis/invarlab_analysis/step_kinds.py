@@ -17,6 +17,7 @@ STEP_KINDS = {
     "network": "invarlab_analysis.studies.analyses:run_network",
     "neurons": "invarlab_analysis.studies.recorded:run_neurons",
     "summary": "invarlab_analysis.studies.summary:summarise",
+    "inspection": "invarlab_analysis.inspection:inspect_unit",
     "plan_population_study": "invarlab_analysis.populations.planning:plan_population_study",
     "baselines": "invarlab_analysis.populations.measuring:measure_baselines",
     "population_network": "invarlab_analysis.populations.measuring:measure_network",

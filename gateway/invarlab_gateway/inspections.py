@@ -1,0 +1,82 @@
+"""Inspections: one unit of a finished study, with its responses by level and its best images."""
+
+from typing import Annotated, Literal
+
+from fastapi import HTTPException, Request, Response
+from pydantic import Field
+
+from invarlab_core import versions
+from invarlab_core.db.schema import JobKind, Json, Step
+from invarlab_core.errors import InputError
+from invarlab_core.hashing import content_key
+from invarlab_core.jobs.graph import StepPlan
+from invarlab_core.specs.base import Name, Seed, Spec
+from invarlab_core.specs.checks import require_known
+from invarlab_core.specs.sweeps import Label, labels_text
+from invarlab_gateway.context import Authenticated, Caller
+from invarlab_gateway.finished import finished_steps
+from invarlab_gateway.jobs.routes import IdempotencyKey, accepted, job_router
+from invarlab_gateway.jobs.service import submit
+from invarlab_gateway.jobs.views import JobStatus
+
+router = job_router(JobKind.INSPECTION, "inspections")
+
+
+class InspectionSpec(Spec):
+    """A row of `selective_units` names a unit. What the study has only one of may be left out."""
+
+    name: Name | None = None
+    study: Name = Field(description="The id of a finished unit study")
+    model: Name | None = None
+    seed: Seed | None = None
+    stimulus_seed: Seed | None = None
+    labels: dict[Name, Label] = Field({}, description="In a sweep, the columns that it adds")
+    layer: Name
+    unit: Annotated[int, Field(ge=0, lt=1 << 40, strict=True)]
+    set: Literal["tuning", "held_out", "classification", "decoding", "selectivity"] | None = Field(
+        None, description="The images; by default the first of these that the study has"
+    )
+
+
+@router.post("", status_code=202)
+def create_inspection(
+    spec: InspectionSpec,
+    request: Request,
+    response: Response,
+    caller: Authenticated,
+    idempotency_key: IdempotencyKey = None,
+) -> JobStatus:
+    """Measure one unit. The summary has its mean response by class and level, and best images."""
+    network = _network_step(caller, spec)
+    asked = {"step": network.key, **spec.model_dump(include={"layer", "unit", "set"})}
+    key = content_key("inspection", versions.ANALYSIS, asked)
+    step = StepPlan("inspection", key, f"unit {spec.unit}", asked | {"task": network.params}, 2)
+    status = submit(caller, JobKind.INSPECTION, spec, idempotency_key, lambda _: [step])
+    return accepted(status, request, response)
+
+
+def _network_step(caller: Caller, spec: InspectionSpec) -> Step:
+    try:
+        found = finished_steps(caller, JobKind.STUDY, spec.study, "network")
+    except HTTPException as refusal:
+        raise InputError(refusal.detail, "study") from refusal
+    if not found:
+        raise InputError("Only a unit study of models has units to inspect.", "study")
+    networks = [(step, _name_of(step) | labels) for step, labels in found]
+    given = spec.model_dump(include={"model", "seed", "stimulus_seed"}) | spec.labels
+    for column, value in given.items():
+        if value is not None:
+            known = [*dict.fromkeys(str(name[column]) for _, name in networks if column in name)]
+            networks = [(step, name) for step, name in networks if name.get(column) == value]
+            if not networks:
+                require_known([str(value)], known, column, column)
+                raise InputError(f"The study's {column} is never {value!r}.", column)
+    if len(networks) > 1:
+        examples = "; or ".join(labels_text(name) for _, name in networks[:3])
+        raise InputError(f"{len(networks)} networks fit. Name one, such as: {examples}.")
+    return networks[0][0]
+
+
+def _name_of(step: Step) -> Json:
+    network, shown = step.params["network"], step.params["shown"]["selectivity"]
+    return {"model": network["model"], "seed": network["seed"], "stimulus_seed": shown["seed"]}

@@ -7,7 +7,7 @@ from pathlib import Path
 
 def main() -> None:
     # Imported here, because the baseline's worker processes import this module again.
-    from benchmarks import feature_rows, science_rows, service_rows
+    from benchmarks import feature_rows, science_rows, service_rows, zoo_rows
     from benchmarks.meshes import modelnet_folder
     from invarlab_core.settings import usable_cores
 
@@ -17,6 +17,9 @@ def main() -> None:
         "selectivity": science_rows.selectivity,
         "study": science_rows.study,
         "probes": feature_rows.preferred_features,
+        "all_layers": zoo_rows.all_layers,
+        "one_layer": zoo_rows.one_layer,
+        "flat_memory": zoo_rows.flat_memory,
         "import": science_rows.importing,
         "start": service_rows.start_up,
         "requests": service_rows.requests,

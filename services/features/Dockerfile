@@ -11,7 +11,6 @@ RUN python3 /opt/build/prepare_image.py features
 COPY core proto services/features /app/
 ENV PATH=/opt/venv/bin:$PATH HOME=/tmp
 RUN python -m compileall -q /app && chmod -R a+rX /app
-# On CUDA, PyTorch would hand a few operators to Triton, which needs a C compiler.
-ENV TORCH_DISABLE_NATIVE_JIT=1 NVIDIA_DRIVER_CAPABILITIES=compute,utility
+ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
 USER 10001:10001
 CMD ["python", "-m", "invarlab_features"]

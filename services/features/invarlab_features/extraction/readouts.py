@@ -93,12 +93,11 @@ def _check_pool(readout: Readout, layer: Layer) -> None:
     require_choice("pool", readout.pool, POOLS)
     if readout.units is not None:
         raise InputError(f"choose units of {layer.name} or pool it, but not both", "pool")
-    if layer.layout == "flat":
-        if sum(length > 1 for length in layer.shape) > 1:
-            raise InputError(
-                f"{layer.name} cannot be pooled: which axes of {layer.shape} are positions is not "
-                "known. Leave the layer out, or read all of its units",
-                "pool",
-            )
-    elif readout.pool == "cls" and not layer.class_token:
+    if readout.pool == "cls" and not layer.class_token:
         raise InputError(f"{layer.name} has no class token; pool it by mean or max", "pool")
+    if layer.layout == "flat" and sum(length > 1 for length in layer.shape) > 1:
+        raise InputError(
+            f"{layer.name} cannot be pooled: which axes of {layer.shape} are positions is not "
+            "known. Leave the layer out, or read all of its units",
+            "pool",
+        )

@@ -17,13 +17,18 @@ SERVICES := gateway renderer features analysis
 IMAGE = $(REGISTRY:%=%/)invarlab-$(1):$(TAG)
 BUILD_ARGS = $(foreach name,BASE_IMAGE PIP_INDEX_URL $(1),$(if $($(name)),--build-arg '$(name)=$($(name))'))
 
-.PHONY: demo test lint bench stubs check-stubs lock secrets images check-images
+.PHONY: demo test test-weights lint bench stubs check-stubs lock secrets images check-images
 
 demo: $(READY)
 	$(BIN)/invarlab run examples/demo.yaml --out out/demo
 
 test: $(READY)
-	$(BIN)/pytest
+	$(BIN)/pytest $(ARGS)
+
+# The real trained weights that some tests load. Without them those tests skip.
+test-weights: $(READY)
+	$(BIN)/python -m invarlab_features.fetch timm:resnet18.tv_in1k timm:densenet121.tv_in1k \
+		timm:vit_tiny_patch16_224.augreg_in21k_ft_in1k
 
 lint: $(READY)
 	$(BIN)/ruff check .

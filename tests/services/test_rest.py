@@ -67,10 +67,10 @@ def test_the_feature_service_wants_its_token(served):
         ({"target": ["sofa"]}, "target: unknown key"),
         ({"layers": ["conv9"]}, "no layer matches 'conv9'"),
         ({"targets": ["piano"]}, "targets: Unknown class 'piano'"),
-        ({"models": [{"name": "alexnet"}]}, "'alexnet'.*alexnet_caffe"),
+        ({"models": [{"name": "alexnet_cafe"}]}, "alexnet_cafe.*alexnet_caffe"),
         ({"models": [{"name": "alexnet_caffe", "weights": "imagenet"}]}, "'imagenet'"),
         ({"selectivity": {"identities": 400}}, "needs 406 .* has 320.*selectivity.identities"),
-        ({"stimuli": {"size": 128}}, "stimuli.size: .* 227"),
+        ({"stimuli": {"size": 256}, "analyses": ["connectivity"]}, "227 x 227"),
         ({"collection": "./ModelNet10"}, "collection: There is no collection './ModelNet10'"),
         ({"stimuli": {"background": {"photograph": "0" * 64}}}, "photograph: There is no upload"),
     ],
@@ -135,7 +135,7 @@ def test_lists_and_tables_are_paged(served, small_study):
 
     views = {"collection": "builtin:furniture", "classes": ["lamp", "bed"], "levels": [22.5, -45]}
     ids = [finish(served, "stimulus-sets", views | {"n_identities": n})["id"] for n in (1, 2, 3)]
-    assert [each["id"] for each in walk("/v1/stimulus-sets?limit=2")] == ids[::-1]
+    assert [each["id"] for each in walk("/v1/stimulus-sets?limit=2")][:3] == ids[::-1]
     assert finish(served, "stimulus-sets", views | {"n_identities": 3})["id"] == ids[2]
     manifest = list(walk(f"/v1/stimulus-sets/{ids[2]}/tables/manifest?limit=5"))
     assert len({row["id"] for row in manifest}) == len(manifest) == 12

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import settings
 
 from invarlab_core.store import Store
-from tests.servers import Postgres, running_redis, running_s3
+from tests.servers import Postgres, running_s3
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -29,12 +29,6 @@ def postgres():
     """A real server. Calling it makes an empty database, and gives its URL."""
     with Postgres.running() as server:
         yield server
-
-
-@pytest.fixture
-def redis_url(tmp_path):
-    with running_redis(tmp_path) as url:
-        yield url
 
 
 @pytest.fixture(scope="session")

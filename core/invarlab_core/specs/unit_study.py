@@ -98,7 +98,7 @@ class UnitStudySpec(Sweepable):
         factor = self.transformation
         limit = self.effective_range.limit or factor.default_limit
         step = self.effective_range.step or factor.step
-        if not (math.isclose(limit / step, round(limit / step)) and limit / step <= MAX_LEVELS):
+        if not (limit / step <= MAX_LEVELS and math.isclose(limit / step, round(limit / step))):
             raise ValueError(
                 f"effective_range.limit ({limit:g}) must be a whole number of steps, up to "
                 f"{MAX_LEVELS}"

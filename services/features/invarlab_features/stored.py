@@ -1,12 +1,12 @@
 """What a request names in its project's store: shards of images, and uploaded models."""
 
 import re
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from invarlab_core.errors import InputError
+from invarlab_core.scratch import scratch_folder
 from invarlab_core.settings import Settings
 from invarlab_core.shards import Shard, read_shard
 from invarlab_core.store import Store, upload_key
@@ -74,7 +74,7 @@ class Project:
                 f"{limit:,}",
                 "model",
             )
-        folder = self._files.enter_context(tempfile.TemporaryDirectory(dir=self._settings.scratch))
+        folder = self._files.enter_context(scratch_folder(self._settings.scratch))
         path = Path(folder, upload_id)
         with path.open("wb") as file:
             store.copy_to(key, file)

@@ -7,10 +7,9 @@ import numpy as np
 from invarlab_analysis.neurons.population import Population
 from invarlab_analysis.neurons.samples import Samples, can_reach, pooled
 from invarlab_analysis.neurons.settings import NeuronSettings
-from invarlab_analysis.stats.arrays import Indices, Responses, mean_of_defined, ratio
+from invarlab_analysis.stats.arrays import Indices, Responses, mean_of_defined
 from invarlab_analysis.stats.blocks import picked
 from invarlab_analysis.stats.chance import chance_counts, chance_p, discoveries, draw_permutations
-from invarlab_analysis.stats.groups import moments
 from invarlab_analysis.stats.replication import replication
 from invarlab_analysis.stats.selectivity import SelectiveUnits, selective_units
 from invarlab_analysis.tables import Tables
@@ -29,7 +28,7 @@ def measure_selectivity(
             "`selectivity.alpha`.",
             "selectivity.alpha",
         )
-    found = _select(values, rows, alpha)
+    found = selective_units(values, rows, None, alpha)
     by_chance = chance_counts(values, rows, None, _permutations(samples.choosing, settings), alpha)
     discovered = _discovered(values, samples, settings.false_discovery_rate)
     held_out, held_rows = samples.cases(values, samples.held_out, by_level=False)
@@ -61,15 +60,10 @@ def measure_selectivity(
         }
         tables.add("selectivity_checks", population.row(name, checks))
         if name in population.targets:
-            columns = _unit_columns(population, units, rows, place)
+            columns = _unit_columns(population, units)
             tables.add("selective_units", population.row(name, columns))
             tables.add("held_out_units", population.row(name, {"unit": units.unit, **vars(again)}))
     return selective
-
-
-def _select(values: Responses, rows: Indices, alpha: float) -> SelectiveUnits:
-    # There are no scrambled twins, and a second test against another class changes nothing.
-    return selective_units(values, rows, np.roll(rows, 1, axis=0), alpha)
 
 
 def _permutations(rows: Indices, settings: NeuronSettings) -> Indices:
@@ -88,16 +82,11 @@ def _discovered(values: Responses, samples: Samples, rate: float) -> Indices | N
     cases, rows = samples.cases(values, samples.choosing, by_level=False)
     if not can_reach(rows.shape[1], rate, "two-sided"):
         return None
-    found = _select(cases, rows, rate)
+    found = selective_units(cases, rows, None, rate)
     return found.preferred[discoveries(found.p, values.shape[1], rate)]
 
 
-def _unit_columns(
-    population: Population, units: SelectiveUnits, rows: Indices, place: int
-) -> dict[str, Any]:
-    values = population.values.take(units.unit, axis=1)
-    own, rest = moments(values, rows[place]), moments(values, np.delete(rows, place, 0).ravel())
-    spread = np.sqrt((own.variance + rest.variance) / 2)
+def _unit_columns(population: Population, units: SelectiveUnits) -> dict[str, Any]:
     return {
         "unit": units.unit,
         "channel_name": np.array(population.channels, object)[units.unit],
@@ -105,5 +94,5 @@ def _unit_columns(
         "mean_response": units.mean,
         "best_other": np.array(population.classes, object)[units.best_other],
         "selectivity_index": units.index,
-        "pooled_selectivity_index": ratio(own.mean - rest.mean, spread),
+        "pooled_selectivity_index": units.pooled_index,
     }

@@ -8,9 +8,9 @@ from invarlab_analysis.figures.pattern_curves import curves_figure
 from invarlab_analysis.figures.pattern_layers import Row
 from invarlab_analysis.patterns import wording
 from invarlab_analysis.patterns.design import Design
-from invarlab_analysis.patterns.wording import counted, value, with_interval
+from invarlab_analysis.patterns.wording import value, with_interval
 from invarlab_analysis.populations.method import Results
-from invarlab_analysis.report.sections import Grid, Plot, Section, listed
+from invarlab_analysis.report.sections import Grid, Plot, Section, counted, listed
 
 _MAX_NAMED = 6
 _MAX_PANELS = 24

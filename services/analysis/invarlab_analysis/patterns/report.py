@@ -9,9 +9,9 @@ from invarlab_analysis.patterns.design import Design
 from invarlab_analysis.patterns.network_sections import invariance_section, likeness_section
 from invarlab_analysis.patterns.region_sections import region_sections
 from invarlab_analysis.patterns.survey import against_random, model_measures, survey_tables
-from invarlab_analysis.patterns.wording import counted, value, with_interval
+from invarlab_analysis.patterns.wording import value, with_interval
 from invarlab_analysis.populations.method import Context, Report, Results
-from invarlab_analysis.report.sections import Grid, Plot, Section, listed, p_value
+from invarlab_analysis.report.sections import Grid, Plot, Section, counted, listed, p_value
 from invarlab_analysis.tables import Tables
 from invarlab_core.specs.pattern_study import PatternStudySpec
 

@@ -5,7 +5,7 @@ import pandas as pd
 from invarlab_analysis.figures.pattern_curves import LevelAxis
 from invarlab_analysis.figures.pattern_layers import Row
 from invarlab_analysis.patterns.design import Design
-from invarlab_analysis.report.sections import number
+from invarlab_analysis.report.sections import counted, number
 
 _NORMALISATIONS = {
     "none": "Channels and units are not normalised",
@@ -23,10 +23,6 @@ def with_interval(row: Row, name: str, digits: int = 2) -> str:
     low, high = row[f"{name}_low"], row[f"{name}_high"]
     interval: str = "" if pd.isna(low) else f" ({value(low, digits)} to {value(high, digits)})"
     return value(row[name], digits) + interval
-
-
-def counted(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
 def criterion(row: Row) -> str:

@@ -35,8 +35,7 @@ def chance_counts(
     for place in np.flatnonzero(possible.any(axis=0)):
         order = permutations[place]
         rows = intact.ravel()[order]
-        # Without twins, a second test against another class changes nothing.
-        twins = np.roll(rows, 1, axis=0) if scrambled is None else scrambled.ravel()[order]
+        twins = None if scrambled is None else scrambled.ravel()[order]
         block = responses.take(np.flatnonzero(possible[:, place]), axis=1)
         found = selective_units(block, rows, twins, alpha)
         counts[place] = np.bincount(found.preferred, minlength=len(intact))

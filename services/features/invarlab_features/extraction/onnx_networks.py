@@ -1,6 +1,5 @@
 """ONNX Runtime, for an uploaded graph or a module's export. A session gives fixed layers."""
 
-import tempfile
 import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -10,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from invarlab_core.errors import InputError
+from invarlab_core.scratch import scratch_folder
 from invarlab_features.engine.interface import Device, Runtime
 from invarlab_features.engine.onnx_network import open_session
 from invarlab_features.extraction import agreement
@@ -97,7 +97,7 @@ def prepare_export(
         )
 
     outputs = {layer: f"layer{number}" for number, layer in enumerate(layers)}
-    with torch.no_grad(), tempfile.TemporaryDirectory(dir=scratch) as folder:
+    with torch.no_grad(), scratch_folder(scratch) as folder:
         batch = trial_batch([0], outline.preprocessing, 1, "cpu")
         expected = agreement.module_samples(module, batch, layers)
         path = str(Path(folder, "network.onnx"))

@@ -1,5 +1,6 @@
 """Inspections: one unit of a finished study, with its responses by level and its best images."""
 
+import json
 from typing import Annotated, Literal
 
 from fastapi import HTTPException, Request, Response
@@ -11,7 +12,6 @@ from invarlab_core.errors import InputError
 from invarlab_core.hashing import content_key
 from invarlab_core.jobs.graph import StepPlan
 from invarlab_core.specs.base import Name, Seed, Spec
-from invarlab_core.specs.checks import require_known
 from invarlab_core.specs.sweeps import Label, labels_text
 from invarlab_gateway.context import Authenticated, Caller
 from invarlab_gateway.finished import finished_steps
@@ -63,14 +63,12 @@ def _network_step(caller: Caller, spec: InspectionSpec) -> Step:
     if not found:
         raise InputError("Only a unit study of models has units to inspect.", "study")
     networks = [(step, _name_of(step) | labels) for step, labels in found]
-    given = spec.model_dump(include={"model", "seed", "stimulus_seed"}) | spec.labels
-    for column, value in given.items():
-        if value is not None:
-            known = [*dict.fromkeys(str(name[column]) for _, name in networks if column in name)]
-            networks = [(step, name) for step, name in networks if name.get(column) == value]
-            if not networks:
-                require_known([str(value)], known, column, column)
-                raise InputError(f"The study's {column} is never {value!r}.", column)
+    given = spec.model_dump(include={"model", "seed", "stimulus_seed"}, exclude_none=True)
+    for column, value in (given | spec.labels).items():
+        known = ", ".join(dict.fromkeys(json.dumps(name.get(column)) for _, name in networks))
+        networks = [(step, name) for step, name in networks if name.get(column) == value]
+        if not networks:
+            raise InputError(f"No network has {json.dumps(value)}. They have: {known}.", column)
     if len(networks) > 1:
         examples = "; or ".join(labels_text(name) for _, name in networks[:3])
         raise InputError(f"{len(networks)} networks fit. Name one, such as: {examples}.")

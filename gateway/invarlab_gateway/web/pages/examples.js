@@ -1,6 +1,6 @@
 // One small spec for each kind of study. None downloads anything, since all weights are random.
 
-import { complete, getAll } from "../api.js";
+import { complete, get, getAll } from "../api.js";
 import { yaml } from "../format.js";
 
 export const FURNITURE = "builtin:furniture";
@@ -81,13 +81,15 @@ export const EXAMPLES = [
     about: "Does the pattern of responses to an object stay alike when the object turns?",
     name: "Pattern invariance by layer",
     takes: { recordings: true, sets: true },
-    settings(objects, recording) {
+    async settings(objects, recording) {
       const { id, summary, isSet } = objects ?? {};
       const asTheyAre = isSet || (summary && isReadyMade(summary));
       const shown = asTheyAre
         ? { stimuli: id }
         : { collection: id, transform: { rotation: LEVELS }, presentation: someObjects(summary) };
-      return { ...(objects && { ...shown, ...ONE_NETWORK }), recordings: recording && [recording] };
+      const levels = recording && !objects ? (await get(`recordings/${recording}`)).summary.levels : [];
+      const reference = levels.includes("0") ? undefined : levels[0];
+      return { ...(objects && { ...shown, ...ONE_NETWORK }), recordings: recording && [recording], reference };
     },
   },
   {

@@ -45,7 +45,9 @@ async function gallery(path, { key: set, name, n_images }) {
     const level = manifest.level != null && `level ${cell(manifest.level)}`;
     const [group, identity] = [String(manifest.class), String(manifest.identity)];
     const who = classes.length > 1 && !identity.startsWith(group) ? `${group}/${identity}` : identity;
-    return tile(path, set, row, manifest, who, [level, manifest.scrambled && "scrambled"].filter(Boolean).join(", "));
+    // An uploaded manifest holds it as text.
+    const scrambled = /^true$/i.test(manifest.scrambled) && "scrambled";
+    return tile(path, set, row, manifest, who, [level, scrambled].filter(Boolean).join(", "));
   };
   async function tiles() {
     const chosen = { class: byClass.value || null, level: byLevel.value || null };

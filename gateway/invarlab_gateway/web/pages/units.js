@@ -19,7 +19,11 @@ const sweptColumns = ({ columns }) => columns.slice(columns.indexOf("stimulus_se
 export async function unitsView({ id }, tables, { unit, set }) {
   if (unit) return unitView(id, JSON.parse(unit), set);
   const entry = (name) => tables.find((each) => each.name === name);
-  const read = (name) => (entry(name) ? getAll(`studies/${id}/tables/${name}?limit=10000`, MOST_ROWS) : []);
+  async function read(name) {
+    const rows = entry(name) ? await getAll(`studies/${id}/tables/${name}?limit=10000`, MOST_ROWS) : [];
+    // Recorded neurons share these tables, and have no images to show.
+    return rows.filter((row) => row.stimulus_seed != null);
+  }
   const [groups, units, types] = await Promise.all(["selective_counts", "selective_units", "unit_types"].map(read));
   const swept = sweptColumns(entry("selective_counts"));
   const identify = (row, ...more) => JSON.stringify(pick(row, [...NETWORK, ...swept, ...more]));
@@ -49,7 +53,7 @@ export async function unitsView({ id }, tables, { unit, set }) {
 
   const number = h("input", { type: "number", min: 0, required: true });
   const open = () => (location.hash = address(JSON.parse(network.value), Number(number.value)));
-  const isCut = entry("selective_units")?.n_rows > units.length || entry("unit_types")?.n_rows > types.length;
+  const isCut = ["selective_units", "unit_types"].some((name) => entry(name)?.n_rows > MOST_ROWS);
   const filters = [field("Network and layer", network), field("Class", target), types.length > 0 && field("Type", type)];
   return [
     isCut && notice("partial", `Only the first ${count(MOST_ROWS, "unit")} are listed here. The tables have all.`),

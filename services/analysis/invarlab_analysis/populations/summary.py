@@ -8,6 +8,7 @@ from invarlab_analysis.frames import frame_of
 from invarlab_analysis.populations.measuring import carried_by, context_of, method_of
 from invarlab_analysis.populations.method import Carried, NetworkName, Results
 from invarlab_analysis.populations.tasks import SummaryTask, name_of
+from invarlab_analysis.provenance import described_recordings, methods_of, provenance_files
 from invarlab_analysis.report.page import keep_figures, render
 from invarlab_analysis.report.sections import Grid, Section, counted
 from invarlab_analysis.step_run import Outcome, StepRun
@@ -44,16 +45,21 @@ def summarise(run: StepRun) -> Outcome:
         "collection": task.collection and task.collection.model_dump(mode="json"),
         "stimuli": task.stimuli
         and task.stimuli.model_dump(mode="json", include={"design", "n_images"}),
-        "recordings": [
-            run.result_of(key)["summary"] for keys in task.recordings.values() for key in keys
-        ],
+        "recordings": described_recordings(run, task.recordings),
         "networks": [network.provenance for network in task.networks.values()],
         "invarlab_version": task.invarlab_version,
     }
     sheet = task.stimuli and run.artifact(task.stimuli.contact_sheet)
     outcome.artifacts["report.html"] = render(
-        "population", summary, kind=title, credit=credit, sections=sections, contact_sheet=sheet
+        "population",
+        summary,
+        kind=title,
+        credit=credit,
+        sections=sections,
+        contact_sheet=sheet,
+        methods=methods_of(summary),
     )
+    outcome.artifacts.update(provenance_files(summary))
     outcome.result["summary"] = summary
     return outcome
 

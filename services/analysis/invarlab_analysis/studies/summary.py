@@ -11,6 +11,7 @@ from invarlab_analysis.figures.calibration import calibration_figure
 from invarlab_analysis.figures.style import Picture, picture
 from invarlab_analysis.file_names import file_stem
 from invarlab_analysis.frames import frame_of
+from invarlab_analysis.provenance import described_recordings, methods_of, provenance_files
 from invarlab_analysis.report.page import Chapter, StimulusView, render
 from invarlab_analysis.report.sections import Plot
 from invarlab_analysis.step_run import Outcome, StepRun
@@ -43,7 +44,8 @@ def summarise(run: StepRun) -> Outcome:
         "factor": task.design and asdict(task.design.axis),
         "layers": {model: layers.studied for model, layers in task.layers.items()},
         "collection": task.collection and task.collection.model_dump(mode="json"),
-        "recordings": [run.result_of(key)["summary"] for key in task.recordings],
+        "recordings": described_recordings(run, {"recordings": task.recordings}),
+        "networks": [network.provenance for network in task.networks],
         "runtimes": {network.model: network.runtime for network in task.networks},
         "invarlab_version": task.invarlab_version,
     }
@@ -55,7 +57,9 @@ def summarise(run: StepRun) -> Outcome:
         neurons=neurons,
         stimuli=_sheets(run, task),
         calibration=calibration,
+        methods=methods_of(summary),
     )
+    outcome.artifacts.update(provenance_files(summary))
     outcome.result["summary"] = summary
     return outcome
 

@@ -6,6 +6,7 @@ from functools import cache
 import pandas as pd
 
 from invarlab_analysis.frames import frame_of
+from invarlab_analysis.provenance import methods_of, provenance_files
 from invarlab_analysis.report.page import keep_figures, render
 from invarlab_analysis.report.sections import Section
 from invarlab_analysis.step_run import Outcome, StepRun
@@ -43,7 +44,11 @@ def summarise(run: StepRun) -> Outcome:
         "networks": _distinct(own, "networks"),
         "invarlab_version": task.invarlab_version,
     }
-    outcome.artifacts["report.html"] = render("sweep", summary, sections=sections)
+    whole = summary | {"variant_summaries": own}
+    outcome.artifacts.update(provenance_files(whole))
+    outcome.artifacts["report.html"] = render(
+        "sweep", summary, sections=sections, methods=methods_of(whole)
+    )
     outcome.result["summary"] = summary
     return outcome
 

@@ -12,12 +12,15 @@ from invarlab_core.errors import UnavailableError
 from invarlab_core.jobs.queue import job_checks
 from invarlab_core.monitor import Readiness
 from invarlab_core.settings import Settings
+from invarlab_gateway import doctor, schemas
 from invarlab_gateway.context import Installation
 from invarlab_proto.rpc import calling
 
 Dependency = Literal["database", "store", "broker", "renderer", "features"]
 
 router = APIRouter(tags=["health"])
+router.include_router(doctor.router)
+router.include_router(schemas.router)
 
 
 def watch_dependencies(installation: Installation) -> Readiness:

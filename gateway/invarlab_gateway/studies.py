@@ -8,6 +8,7 @@ from fastapi.responses import StreamingResponse
 from invarlab_core.db.schema import JobKind
 from invarlab_core.specs.studies import StudySpec
 from invarlab_gateway.bodies import streaming
+from invarlab_gateway.bundles import bundle_response
 from invarlab_gateway.context import Authenticated
 from invarlab_gateway.jobs.results import add_result_routes, artifact_response
 from invarlab_gateway.jobs.routes import IdempotencyKey, accepted, job_router
@@ -38,6 +39,12 @@ def create_study(
 @router.get("/{job_id}/report", **streaming("text/html"))
 def get_report(job_id: str, caller: Authenticated) -> StreamingResponse:
     return artifact_response(caller, JobKind.STUDY, job_id, "report.html")
+
+
+@router.get("/{job_id}/bundle", **streaming("application/zip"))
+def get_bundle(job_id: str, caller: Authenticated) -> StreamingResponse:
+    """The spec and every input, from which another installation runs the study again."""
+    return bundle_response(caller, job_id)
 
 
 @dry_runs.post("", status_code=202)

@@ -1,23 +1,18 @@
 """The routes that list jobs, follow one, and cancel or delete it."""
 
-import asyncio
-from collections.abc import AsyncIterator
+from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, Header, HTTPException, Query, Request, Response
-from fastapi.concurrency import run_in_threadpool
-from fastapi.responses import StreamingResponse
+from fastapi import APIRouter, Header, Query, Request, Response
 
-from invarlab_core.db.schema import JobKind, JobState
-from invarlab_core.errors import UnavailableError
+from invarlab_core.db.schema import JobKind
 from invarlab_gateway.bodies import SpecRoute, streaming
 from invarlab_gateway.context import Authenticated
 from invarlab_gateway.jobs import service
+from invarlab_gateway.jobs.events import events_response
 from invarlab_gateway.jobs.views import JobEntry, JobStatus, Page
 
-EVENT_SECONDS = 0.25
-QUIET_EVENTS = 60
-
+LastEventId = Annotated[str | None, Header(description="That status is not sent again")]
 IdempotencyKey = Annotated[
     str | None, Header(max_length=255, description="With one, the POST is safe to send again")
 ]
@@ -25,6 +20,7 @@ IdempotencyKey = Annotated[
 
 def accepted(status: JobStatus, request: Request, response: Response) -> JobStatus:
     response.headers["Location"] = f"{request.url.path}/{status.id}"
+    response.headers["Invarlab-Job"] = "new" if status.is_new else "existing"
     return status
 
 
@@ -59,29 +55,10 @@ def job_router(kind: JobKind, path: str) -> APIRouter:
         service.delete(caller, kind, job_id)
 
     @router.get("/{job_id}/events", **streaming("text/event-stream"))
-    def follow_events(job_id: str, caller: Authenticated) -> StreamingResponse:
+    def follow_events(
+        job_id: str, caller: Authenticated, last_event_id: LastEventId = None
+    ) -> Response:
         """Server-sent events: the whole status whenever it changes, until the end."""
-
-        async def events(status: JobStatus) -> AsyncIterator[str]:
-            sent, quiet = None, 0
-            while True:
-                # Proxies drop a stream that stays silent.
-                if status != sent or quiet >= QUIET_EVENTS:
-                    yield f"event: status\ndata: {status.model_dump_json()}\n\n"
-                    sent, quiet = status, 0
-                if status.state != JobState.RUNNING:
-                    return
-                await asyncio.sleep(EVENT_SECONDS)
-                quiet += 1
-                try:
-                    status = await run_in_threadpool(service.status_of, caller, kind, job_id)
-                except UnavailableError:
-                    continue
-                except HTTPException:  # It has been deleted.
-                    return
-
-        first = service.status_of(caller, kind, job_id)
-        headers = {"Cache-Control": "no-store"}
-        return StreamingResponse(events(first), headers=headers, media_type="text/event-stream")
+        return events_response(partial(service.status_of, caller, kind, job_id), last_event_id)
 
     return router

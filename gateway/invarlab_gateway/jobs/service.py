@@ -75,6 +75,7 @@ def submit(
             # Each study is its submitter's to cancel, but the same inputs need no second entry.
             alive = Job.state.in_([JobState.RUNNING, JobState.SUCCEEDED])
             job = session.scalar(ours.where(Job.request_hash == request_hash, alive))
+        is_new = job is None
         if job is None:
             require_job_room(session, caller)
             confirm_uploads(session, caller)
@@ -94,7 +95,7 @@ def submit(
     # It is accepted, whatever happens now: the workers dispatch too.
     with suppress(UnavailableError):
         dispatch(caller.database, caller.queue, caller.settings)
-    return status_of(caller, kind, job.id)
+    return status_of(caller, kind, job.id).model_copy(update={"is_new": is_new})
 
 
 def cancel(caller: Caller, kind: JobKind, job_id: str) -> JobStatus:

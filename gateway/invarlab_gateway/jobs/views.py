@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
+from pydantic.json_schema import SkipJsonSchema
 
 from invarlab_core.db.schema import UNFINISHED, WITH_RESULTS, Job, JobState, Json, Step, StepState
 
@@ -48,6 +49,8 @@ class JobStatus(JobEntry):
     steps: list[StepStatus]
     spec: dict[str, Any]
     summary: dict[str, Any] | None = Field(description="What it found, once it has results")
+    is_new: SkipJsonSchema[bool] = Field(False, exclude=True)
+    """Whether the request that is being answered made it."""
 
 
 def summary_of(job: Job, steps: Sequence[Step]) -> Json | None:

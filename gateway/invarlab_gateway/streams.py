@@ -1,0 +1,68 @@
+"""Answers that are sent while they are written, and stored files that can be asked for in part."""
+
+import io
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from fastapi import HTTPException
+from fastapi.responses import StreamingResponse
+
+from invarlab_core.hashing import content_key
+from invarlab_core.store import Store
+
+# Results hold users' text, so a browser may show them but never run anything.
+INERT = {
+    "Content-Security-Policy": "default-src 'none'; img-src data:; style-src 'unsafe-inline'",
+    "X-Content-Type-Options": "nosniff",
+}
+_CHUNK_BYTES = 8 << 20
+
+
+class Outbox(io.RawIOBase):
+    """A file for a library to write to, which keeps only what has not yet been sent."""
+
+    def __init__(self) -> None:
+        self._unsent, self._n_written = list[bytes](), 0
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        self._unsent.append(chunk := bytes(data))
+        self._n_written += len(chunk)
+        return len(chunk)
+
+    def tell(self) -> int:
+        return self._n_written
+
+    def take(self) -> bytes:
+        chunks, self._unsent = self._unsent, []
+        return b"".join(chunks)
+
+
+def stored_file(
+    store: Store, key: str, size: int, media_type: str | None, asked: Mapping[str, str]
+) -> StreamingResponse:
+    """All of it, or the one `Range` that the request's headers name. Its bytes never change."""
+    tag, first, end = f'"{content_key(key)[:32]}"', 0, size
+    headers = INERT | {"ETag": tag, "Accept-Ranges": "bytes"}
+    wanted = re.fullmatch(r"bytes=(\d{1,18})-(\d{0,18})", asked.get("range", ""), re.ASCII)
+    if wanted and asked.get("if-range", tag) == tag:
+        first, end = int(wanted[1]), min(int(wanted[2] or size) + 1, size)
+        if first >= end:
+            unmet = {"Content-Range": f"bytes */{size}"}
+            raise HTTPException(416, f"The file has {size:,} bytes.", unmet)
+        headers["Content-Range"] = f"bytes {first}-{end - 1}/{size}"
+    # Asked now, so that an outage is answered with a problem and not with a broken stream.
+    if store.size(key) != size:
+        raise FileNotFoundError(key)
+
+    def chunks() -> Iterator[memoryview]:
+        for start in range(first, end, _CHUNK_BYTES):
+            yield store.get_range(key, start, min(_CHUNK_BYTES, end - start))
+
+    headers["Content-Length"] = str(end - first)
+    return StreamingResponse(
+        chunks(), 206 if "Content-Range" in headers else 200, headers, media_type
+    )

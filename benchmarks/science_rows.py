@@ -21,11 +21,11 @@ from benchmarks.harness import (
     timed,
     warm_stack,
 )
-from invarlab.client import Client
+from invarlab.attachments import Attachment
+from invarlab.client import Client, Json
 from invarlab.display import Display
 from invarlab.importing import attach
-from invarlab.run import run_study
-from invarlab.spec_file import Attachment
+from invarlab.lab import connect
 from invarlab_analysis.stats.selectivity import selective_units
 from invarlab_core.settings import usable_cores
 from invarlab_core.specs.stimuli import Recipe
@@ -96,8 +96,8 @@ def study(folder: Path) -> Iterator[Row]:
         one_network = [{"name": "alexnet_caffe", "seeds": [0]}]
         document = {"kind": "unit_invariance", "collection": str(folder), "models": one_network}
         spec.write_text(json.dumps(document | {"classes": CLASSES}))
-        ours, summary = timed(lambda: run_study(spec, scratch / "out"))
-        again, _ = timed(lambda: run_study(spec, scratch / "out"))
+        ours, summary = timed(lambda: _run(spec, scratch / "out"))
+        again, _ = timed(lambda: _run(spec, scratch / "out"))
         counts, ranges = (
             client.get(f"studies/{summary['id']}/tables/{name}")["items"]
             for name in ("selective_counts", "effective_range")
@@ -121,6 +121,12 @@ def study(folder: Path) -> Iterator[Row]:
     )
     yield Row("one network, mesh files to report", ours, baseline, 4, agreement, memory.bytes)
     yield Row("the same study again", again, None, 5)
+
+
+def _run(spec: Path, out: Path) -> Json:
+    with connect() as lab:
+        (done := lab.run(spec)).download(out)
+        return {"id": done.id, **done.summary}
 
 
 def _import(client: Client, folder: Path) -> str:

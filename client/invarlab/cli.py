@@ -1,15 +1,13 @@
 """The command line. Each command imports what it needs, so that --help is instant."""
 
-import signal
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from invarlab.commands import checking, files, nouns, running
+from invarlab.commands.output import AsJson, reporting
 from invarlab.errors import InvarlabError
 
 app = typer.Typer(
@@ -20,61 +18,36 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 data = typer.Typer(help="Public collections of meshes.", no_args_is_help=True)
-app.add_typer(data, name="data")
-
-
-@contextmanager
-def _reporting_errors() -> Iterator[None]:
-    # A scheduler's SIGTERM or a closed terminal means the same as Ctrl-C, except under nohup.
-    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if stop != signal.SIGHUP or signal.getsignal(stop) != signal.SIG_IGN:
-            signal.signal(stop, signal.default_int_handler)
-    try:
-        yield
-    except (InvarlabError, OSError) as error:
-        sys.exit(f"Error: {error}")
-    except KeyboardInterrupt:
-        print("Stopped. Run the same command again to resume.", file=sys.stderr)
-        sys.exit(130)
-
-
-@app.command()
-def run(
-    spec: Annotated[Path, typer.Argument(help="A study's spec, in YAML or JSON.")],
-    out: Annotated[
-        Path | None, typer.Option(help="The folder for the report, tables and figures.")
-    ] = None,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Only say what it would take.")
-    ] = False,
-) -> None:
-    """Run a study, on $INVARLAB_URL or else on this machine."""
-    with _reporting_errors():
-        if dry_run:
-            from invarlab.dry_run import describe, estimate
-
-            print(describe(estimate(spec)))
-            return
-        if out is None:
-            raise typer.BadParameter("Give a folder for the results.", param_hint="--out")
-        from invarlab.run import run_and_tell
-
-        sys.exit(run_and_tell(spec, out))
+for _command in (running.run, running.attach, running.bundle, checking.doctor, checking.schema):
+    app.command()(_command)
+for _noun, _commands in {
+    "studies": nouns.studies,
+    "tables": files.tables,
+    "artifacts": files.artifacts,
+    "collections": nouns.collections,
+    "stimulus-sets": nouns.stimulus_sets,
+    "recordings": nouns.recordings,
+    "models": nouns.models,
+    "uploads": files.uploads,
+    "data": data,
+}.items():
+    app.add_typer(_commands, name=_noun)
 
 
 @app.command()
 def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
+    as_json: AsJson = False,
 ) -> None:
     """Serve the REST API on this machine, with its data under $INVARLAB_HOME."""
-    with _reporting_errors():
+    with reporting(as_json) as output:
         from invarlab.serve import serve_forever
 
-        serve_forever(port)
+        serve_forever(port, output)
 
 
 def _operate(context: typer.Context) -> None:
-    with _reporting_errors():
+    with reporting(as_json=False):
         from invarlab.admin import operate
 
         operate([str(context.info_name), *context.args])
@@ -97,9 +70,10 @@ def fetch(
     to: Annotated[Path, typer.Option(help="The folder for the archive.")] = Path(),
     url: Annotated[str | None, typer.Option(help="A mirror to download from.")] = None,
     sha256: Annotated[str | None, typer.Option(help="The hash of a repacked archive.")] = None,
+    as_json: AsJson = False,
 ) -> None:
     """Download, verify and import a collection, and print its id."""
-    with _reporting_errors():
+    with reporting(as_json) as output:
         from invarlab import datasets
 
         if not (dataset := datasets.DATASETS.get(name.lower())):
@@ -107,4 +81,5 @@ def fetch(
                 f"Unknown data set {name!r}. Known: {', '.join(datasets.DATASETS)}."
             )
         dataset = replace(dataset, url=url or dataset.url, sha256=sha256 or dataset.sha256)
-        print(datasets.fetch(dataset, to))
+        collection = datasets.fetch(dataset, to)
+        output.give({"id": collection, "path": str(to / dataset.file_name)}, collection)

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import httpx
 
-from invarlab.connect import connect
-from invarlab.display import Display
+from invarlab.attachments import Attachment
+from invarlab.connection import connection
+from invarlab.display import Display, progress_display
 from invarlab.errors import InvarlabError
 from invarlab.importing import attach
-from invarlab.spec_file import Attachment
 
 
 @dataclass(frozen=True)
@@ -34,14 +34,14 @@ DATASETS = {
 def fetch(dataset: Dataset, folder: Path) -> str:
     """Download the archive unless `folder` has it, import it, and give the collection's id."""
     target = folder / dataset.file_name
-    with Display() as display:
+    with progress_display() as display:
         display.say(dataset.terms)
         if target.exists():
             _verify(target, dataset, f"{target} exists, but is not the archive")
         else:
             _download(dataset, target, display)
         display.say(f"Verified {target}")
-        with connect() as client:
+        with connection() as client:
             meshes = Attachment((), "collections", {"upload": target}, {"name": target.name})
             return attach(client, meshes, display)
 

@@ -8,30 +8,58 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from invarlab.client import CHUNK_BYTES, Client, Json
+from invarlab.attachments import Attachment
+from invarlab.client import CHUNK_BYTES, Client, Json, Noun
 from invarlab.display import Display
-from invarlab.errors import InvarlabError
-from invarlab.spec_file import Attachment
+from invarlab.errors import CancelledError, SpecError
+from invarlab.spec_file import SpecFile
+
+
+def with_ids(client: Client, spec: SpecFile, display: Display, results: Path | None = None) -> Json:
+    """The spec as the API takes it, once the server has all that it names."""
+    return spec.with_ids([attach(client, each, display, results) for each in spec.attachments])
 
 
 def attach(
     client: Client, attachment: Attachment, display: Display, results: Path | None = None
 ) -> str:
     """The id of the upload, or of what the server has made of it. No results are sent back."""
-    uploads = {}
-    for key, path in attachment.files.items():
-        display.show(f"Uploading {path.name}")
-        with _as_zip(path, results) as file:
-            uploads[key] = client.upload(file, display.advance)
+    uploads = {
+        key: upload(client, path, display, results) for key, path in attachment.files.items()
+    }
     if attachment.noun == "uploads":
         return uploads["upload"]
-    status = client.submit(attachment.noun, attachment.options | uploads)
-    name = status["name"] or "the simulation"
-    display.show(f"Importing {name}")
-    status = client.wait(attachment.noun, status, lambda now: display.advance(now["progress"]))
-    tell = _tell_of_collection if attachment.noun == "collections" else _tell_of_recording
-    tell(name, status["summary"], display)
-    return str(status["id"])
+    return str(imported(client, attachment.noun, attachment.options | uploads, display)["id"])
+
+
+def upload(client: Client, path: Path, display: Display, results: Path | None = None) -> str:
+    display.show(f"Uploading {path.name}")
+    with _as_zip(path, results) as file:
+        return client.upload(file, display.advance)
+
+
+def imported(client: Client, noun: Noun, spec: Json, display: Display) -> Json:
+    """The status of a collection, recording, model or stimulus set, once it is ready."""
+
+    def attempt() -> Json:
+        with client.started(noun, spec) as status:
+            display.show(f"Importing {_name(status)}")
+            return client.wait(noun, status, lambda now: display.advance(now["progress"]))
+
+    try:
+        status = attempt()
+    except CancelledError:
+        # Runs with the same input share its import, which Ctrl-C in the first one cancels.
+        status = attempt()
+    if tell := {"collections": _tell_of_collection, "recordings": _tell_of_recording}.get(noun):
+        tell(_name(status), status["summary"], display)
+    return status
+
+
+def _name(status: Json) -> str:
+    spec = status["spec"]
+    unnamed = "the simulation" if spec.get("simulate") else spec.get("builtin") or status["id"]
+    return str(status["name"] or unnamed)
 
 
 def _tell_of_recording(name: str, summary: Json, display: Display) -> None:
@@ -66,7 +94,7 @@ def _as_zip(path: Path, results: Path | None) -> Iterator[IO[bytes]]:
             yield file
         return
     if results and results.resolve() == path.resolve():
-        raise InvarlabError(f"The results would be mixed with the files in {path}.")
+        raise SpecError(f"The results would be mixed with the files in {path}.")
     inside = results and results.resolve().is_relative_to(path.resolve())
     left_out = results.resolve() if results and inside else None
     with tempfile.TemporaryFile() as archive:
@@ -84,13 +112,13 @@ def _as_zip(path: Path, results: Path | None) -> Iterator[IO[bytes]]:
 def _files_below(folder: Path, ancestors: tuple[Path, ...] = ()) -> Iterator[Path]:
     """In a fixed order. Links are followed: labs often assemble a collection from them."""
     if folder.resolve() in ancestors:
-        raise InvarlabError(f"{folder} links to a folder that contains it.")
+        raise SpecError(f"{folder} links to a folder that contains it.")
     for path in sorted(folder.iterdir()):
         if path.name != path.name.encode(errors="replace").decode():
-            raise InvarlabError(f"The name of {str(path)!a} is not UTF-8; rename it.")
+            raise SpecError(f"The name of {str(path)!a} is not UTF-8; rename it.")
         if path.is_dir():
             yield from _files_below(path, (*ancestors, folder.resolve()))
         elif path.is_file():
             yield path
         else:
-            raise InvarlabError(f"{path} is a broken link, or not a plain file.")
+            raise SpecError(f"{path} is a broken link, or not a plain file.")

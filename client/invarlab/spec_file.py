@@ -1,46 +1,36 @@
-"""A spec on disk, whose paths become ids before it is submitted."""
+"""A spec whose paths become ids before it is submitted."""
 
 import copy
-import glob
-import os
-import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, Literal
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from invarlab.errors import InvarlabError
+from invarlab.attachments import Attachment, Finder, Place
+from invarlab.client import Noun
+from invarlab.errors import SpecError
+from invarlab.jobs import Job
 from invarlab_core.errors import InputError
 from invarlab_core.hashing import content_key
-from invarlab_core.levels import level_value
 from invarlab_core.specs.collection import CollectionSpec
-from invarlab_core.specs.documents import describe_errors, field_errors, parse_spec, path_text
+from invarlab_core.specs.documents import describe_errors, field_errors, parse_spec
 from invarlab_core.specs.recording import RecordingSpec
-from invarlab_core.specs.studies import RECORDING_KEYS, STUDY
-from invarlab_core.specs.transforms import FACTORS
-
-Place = tuple[str | int, ...]
+from invarlab_core.specs.studies import STUDY
 
 _IMPORTS: dict[str, TypeAdapter[Any]] = {
     "collections": TypeAdapter(CollectionSpec),
     "recordings": TypeAdapter(RecordingSpec),
 }
-_JOB_ID, _UPLOAD_ID = "[0-9a-f]{32}", "[0-9a-f]{64}"
-# Named weights, such as IMAGENET1K_V2, have neither a suffix nor a folder.
-_WEIGHTS_FILE = r".*[./\\].*"
 
 
-@dataclass(frozen=True)
-class Attachment:
-    """What the server must be given first, and the place in the spec for its id."""
-
-    place: Place
-    noun: Literal["uploads", "collections", "recordings"]
-    files: dict[str, Path]
-    """By the key that takes each upload's id."""
-    options: dict[str, Any] = field(default_factory=dict)
+class _InvalidError(InputError):
+    def __init__(self, errors: list[dict[str, str]]) -> None:
+        super().__init__(describe_errors(errors))
+        self.errors = errors
 
 
 @dataclass(frozen=True)
@@ -61,130 +51,71 @@ class SpecFile:
 
 def read_spec(path: Path) -> SpecFile:
     """Everything that can be checked without a server is checked here, before any upload."""
-    try:
+    with _as_spec_error(f"{path}: "):
         document = parse_spec(path.read_bytes(), is_json=path.suffix.lower() == ".json")
-        spec = SpecFile(document, list(_Finder(document, path.parent).attachments()))
-        _check(STUDY, spec.with_ids([content_key(each.place) for each in spec.attachments]))
-        for each in spec.attachments:
-            if each.noun != "uploads":
-                stand_ins = {key: content_key(key) for key in each.files}
-                _check(_IMPORTS[each.noun], each.options | stand_ins, each.place)
+        return _study(Finder(document, path.parent, " (paths are relative to the spec)"))
+
+
+def spec_of(noun: Noun, given: Mapping[str, Any]) -> SpecFile:
+    """Of any job, from Python's values. Paths are relative to the working folder."""
+    with _as_spec_error():
+        document = json_of(given)
+        finder = Finder(document, Path())
+        match noun:
+            case "studies" | "dry-runs":
+                return _study(finder)
+            case "models":
+                return SpecFile(document, list(finder.model_files(document, ())))
+            case "stimulus-sets":
+                return SpecFile(document, list(finder.of_stimulus_set()))
+        (found,) = finder.imported(noun, document, ())
+        _check_import(found)
+        files = [Attachment((key,), "uploads", {"upload": at}) for key, at in found.files.items()]
+        return SpecFile(found.options, files)
+
+
+def json_of(given: Mapping[str, Any]) -> dict[str, Any]:
+    with _as_spec_error():
+        return parse_spec(json.dumps(dict(given), default=_plain).encode(), is_json=True)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Job):
+        return value.id
+    if isinstance(value, PurePath):
+        # With a folder, a file without a suffix cannot pass for named weights.
+        return str(value) if value.is_absolute() else f"./{value}"
+    if isinstance(value, range):
+        return list(value)
+    if hasattr(value, "tolist") and getattr(value, "ndim", 0) < 2:
+        return value.tolist()
+    raise InputError(
+        f"A spec cannot hold a {type(value).__name__}. Give data to `add_collection` or "
+        "`add_recording`, and put what that returns in the spec."
+    )
+
+
+@contextmanager
+def _as_spec_error(where: str = "") -> Iterator[None]:
+    try:
+        yield
     except InputError as error:
-        raise InvarlabError(f"{path}: {error}") from error
+        fields = error.errors if isinstance(error, _InvalidError) else []
+        raise SpecError(f"{where}{error}", fields) from None
+
+
+def _study(finder: Finder) -> SpecFile:
+    spec = SpecFile(finder.document, list(finder.attachments()))
+    _check(STUDY, spec.with_ids([content_key(each.place) for each in spec.attachments]))
+    for each in spec.attachments:
+        if each.noun != "uploads":
+            _check_import(each)
     return spec
 
 
-@dataclass(frozen=True)
-class _Finder:
-    document: dict[str, Any]
-    folder: Path
-
-    def attachments(self) -> Iterator[Attachment]:
-        is_unit_study = self.document.get("kind") == "unit_invariance"
-        for key in ["collection"] if is_unit_study else ["collection", "stimuli"]:
-            yield from self._imported("collections", self.document.get(key), (key,))
-        match self.document:
-            case {"stimuli": {"background": {"photograph": str(source)}}} if is_unit_study:
-                yield from self._uploaded(source, ("stimuli", "background", "photograph"))
-        for key in RECORDING_KEYS:
-            given = self.document.get(key)
-            by_factor = isinstance(given, dict) and given and given.keys() <= FACTORS.keys()
-            for *within, last in (
-                [(key, factor) for factor in given or ()] if by_factor else [(key,)]
-            ):
-                for at, source in enumerate(_listed(given if within else self.document, last)):
-                    yield from self._imported("recordings", source, (*within, last, at))
-        models = _listed(self.document, "models")
-        for at, model in enumerate(models):
-            models[at] = model = {"name": model} if isinstance(model, str) else model
-            if isinstance(model, dict):
-                yield from self._model_files(model, ("models", at))
-
-    def _model_files(self, model: dict[str, Any], place: Place) -> Iterator[Attachment]:
-        if str(model.get("name")).lower().endswith(".onnx"):
-            model.setdefault("onnx", model["name"])
-        if isinstance(onnx := model.get("onnx"), str):
-            model.setdefault("name", Path(onnx).stem)
-            yield from self._uploaded(onnx, (*place, "onnx"))
-        weights = model.get("weights")
-        if isinstance(weights, str) and re.fullmatch(_WEIGHTS_FILE, weights):
-            model.setdefault("label", f"{model.get('name')} {weights.removeprefix('./')}"[-255:])
-            yield from self._uploaded(weights, (*place, "weights"))
-        if model.get("checkpoints"):
-            model["checkpoints"] = self._checkpoints(model["checkpoints"], (*place, "checkpoints"))
-            for at, each in enumerate(model["checkpoints"]):
-                if isinstance(each, dict) and isinstance(each.get("weights"), str):
-                    yield from self._uploaded(
-                        each["weights"], (*place, "checkpoints", at, "weights")
-                    )
-
-    def _checkpoints(self, given: Any, place: Place) -> list[Any]:
-        """From {step: path}, or from paths and patterns whose names hold the step."""
-        if isinstance(given, dict):
-            return [{"at": level_value(at), "weights": path} for at, path in given.items()]
-        given = given if isinstance(given, list) else [given]
-        if not all(isinstance(each, str) for each in given):
-            return list(given)
-        paths = [path for each in given for path in self._matching(each)]
-        numbers = [[int(digits) for digits in re.findall(r"\d+", path)] for path in paths]
-        varying = [each for each in zip(*numbers, strict=False) if len(set(each)) > 1]
-        if len(paths) == 1:
-            varying = [tuple(each) for each in [numbers[0][-1:]] if each]
-        if len(varying) != 1 or len(set(map(len, numbers))) > 1:
-            raise InputError(
-                f"{path_text(place)}: the step cannot be told from the names "
-                f"{', '.join(paths[:3])}; give it, as in {{0: start.pt, 500: later.pt}}"
-            )
-        return [{"at": at, "weights": path} for at, path in zip(varying[0], paths, strict=True)]
-
-    def _matching(self, pattern: str) -> list[str]:
-        found = glob.glob(os.path.expanduser(pattern), root_dir=self.folder)  # noqa: PTH111, PTH207
-        return sorted(found) if "*" in pattern and found else [pattern]
-
-    def _uploaded(self, source: str, place: Place) -> Iterator[Attachment]:
-        if not re.fullmatch(_UPLOAD_ID, source):
-            yield Attachment(place, "uploads", {"upload": self._file(source, place)})
-
-    def _imported(
-        self, noun: Literal["collections", "recordings"], source: object, place: Place
-    ) -> Iterator[Attachment]:
-        files, options = {}, {}
-        if isinstance(source, str) and not re.fullmatch(f"builtin:.*|{_JOB_ID}", source):
-            files["upload"] = self._existing(source, place)
-        elif isinstance(source, dict):
-            options = dict(source)
-            if "simulate" not in options or "path" in options:
-                files["upload"] = self._existing(options.pop("path", None), (*place, "path"))
-            for key in options.keys() & {"mask", "labels"}:
-                files[key] = self._file(options.pop(key), (*place, key))
-        else:
-            return
-        if path := files.get("upload"):
-            if noun == "recordings" and path.is_dir():
-                raise InputError(f"{path_text(place)}: {path} is a folder; list its files")
-            options.setdefault("name", path.resolve().name if path.is_dir() else path.name)
-        yield Attachment(place, noun, files, options)
-
-    def _file(self, text: object, place: Place) -> Path:
-        if (path := self._existing(text, place)).is_dir():
-            raise InputError(f"{path_text(place)}: {path} is a folder, not a file")
-        return path
-
-    def _existing(self, text: object, place: Place) -> Path:
-        if not isinstance(text, str) or not text:
-            raise InputError(f"{path_text(place)}: give a path, as text")
-        path = self.folder / (Path.home() / text[2:] if text.startswith("~/") else text)
-        if not path.exists():
-            raise InputError(
-                f"{path_text(place)}: there is no {path} (paths are relative to the spec)"
-            )
-        return path
-
-
-def _listed(holder: Any, key: str) -> list[Any]:
-    if not isinstance(holder.get(key, []), list):
-        holder[key] = [holder[key]]
-    return holder.get(key) or []
+def _check_import(found: Attachment) -> None:
+    stand_ins = {key: content_key(key) for key in found.files}
+    _check(_IMPORTS[found.noun], found.options | stand_ins, found.place)
 
 
 def _check(reader: TypeAdapter[Any], document: dict[str, Any], within: Place = ()) -> None:
@@ -192,4 +123,4 @@ def _check(reader: TypeAdapter[Any], document: dict[str, Any], within: Place = (
         reader.validate_python(document)
     except ValidationError as error:
         errors = ({**each, "loc": (*within, *each["loc"])} for each in error.errors())
-        raise InputError(describe_errors(field_errors(errors))) from error
+        raise _InvalidError(field_errors(errors)) from error

@@ -68,6 +68,8 @@ def spec_of(noun: Noun, given: Mapping[str, Any]) -> SpecFile:
                 return SpecFile(document, list(finder.model_files(document, ())))
             case "stimulus-sets":
                 return SpecFile(document, list(finder.of_stimulus_set()))
+            case "inspections":
+                return SpecFile(document, [])
         (found,) = finder.imported(noun, document, ())
         _check_import(found)
         files = [Attachment((key,), "uploads", {"upload": at}) for key, at in found.files.items()]

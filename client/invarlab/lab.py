@@ -145,7 +145,7 @@ class Lab:
         if isinstance(source, str | PathLike):
             keys["path"] = source
         elif source is not None:
-            keys = {"name": "recording", "upload": self.upload(source)} | keys
+            keys = {"name": "the uploaded data", "upload": self.upload(source)} | keys
         if not isinstance(keys.get("labels", ""), str | PathLike):
             keys["labels"] = self.upload(keys["labels"])
         return self._job("recordings", self.add("recordings", keys))

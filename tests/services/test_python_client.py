@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import numpy as np
@@ -194,18 +195,31 @@ def test_a_partial_study_is_never_taken_for_a_whole_one(lab, images):
     assert "trained on ImageNet" not in running.methods
 
 
-def test_lost_answers_and_broken_streams_change_nothing(served, lab, images, relay):
+def test_a_request_whose_answer_is_lost_takes_effect_once(served, lab, images, relay):
     before = len(lab.studies())
     relay.cuts[b"POST /v1/studies"] = relay.cuts[b"DELETE "] = lambda _: 0
-    relay.cuts[b"/events"] = lambda sent: sent.find(b"}\n\n") + 3 if b"}\n\n" in sent else None
     with invarlab.connect(relay.url, served.key, progress=False) as shaky:
-        study = shaky.run(features_of(images, models=[MODEL | {"seeds": [5]}]))
+        study = shaky.submit(features_of(images))
         assert len(lab.studies()) == before + 1
-        assert any(b"last-event-id: " in request for request in relay.requests)
         study.delete()
         assert not relay.cuts
         with pytest.raises(invarlab.NotFoundError):
             study.delete()
+
+
+def test_waiting_outlasts_a_broken_stream(served, lab, images, relay):
+    relay.cuts[b"/events"] = lambda sent: sent.find(b"}\n\n") + 3 if b"}\n\n" in sent else None
+    long = lab.submit(features_of(images, models=[MODEL | {"seeds": range(100, 600)}]))
+    with (
+        invarlab.connect(relay.url, served.key, progress=False) as shaky,
+        ThreadPoolExecutor() as pool,
+    ):
+        waiting = pool.submit(shaky.study(long.id).wait)
+        try:
+            eventually(lambda: any(b"last-event-id: " in each for each in relay.requests))
+        finally:
+            long.cancel()
+        assert isinstance(waiting.exception(), invarlab.CancelledError)
 
 
 def test_events_go_on_from_the_last_id(served, study):

@@ -120,7 +120,8 @@ def rsa(summary: Json) -> Iterator[str]:
         sides.append(f"{_DISTANCES[spec['distance']]}{whitened} for recorded responses")
     if any(each["kind"] == "rdms" for each in recordings):
         sides.append("the recorded distances as they were given")
-    yield f"Representational dissimilarity matrices (RDMs; {KRIEGESKORTE}) held {listed(sides)}."
+    held = ", and ".join(sides)
+    yield f"Representational dissimilarity matrices (RDMs; {KRIEGESKORTE}) held {held}."
     if not recordings:
         return
     comparisons = listed([_COMPARISONS[each] for each in spec["comparisons"]])

@@ -23,7 +23,7 @@ demo: $(READY)
 	$(BIN)/invarlab run examples/demo.yaml --out out/demo
 
 test: $(READY)
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
 
 # The real trained weights that some tests load. Without them those tests skip.
 test-weights: $(READY)

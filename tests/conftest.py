@@ -11,6 +11,16 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+# Tests that share running services stay in one process, in their order.
+_GROUPS = {"services": "embedded", "operations": "deployed", "deployment": "deployed"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(_GROUPS.get(item.path.parent.name, item.path.stem)))
+
+
 @pytest.fixture(scope="session")
 def real_data():
     folder = os.environ.get("INVARLAB_TEST_DATA")

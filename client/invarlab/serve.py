@@ -20,7 +20,7 @@ def serve_forever(port: int, output: Output) -> None:
             )
         output.give(
             {"url": address.url, "key_file": None if key else str(home.key_file)},
-            f"invarlab is ready at {address.url} (API docs at {address.url}/docs)\n"
+            f"invarlab is ready at {address.url} (web pages there, and API docs at /docs)\n"
             f"The API key is in {'$INVARLAB_API_KEY' if key else home.key_file}",
         )
         while published_address(home):

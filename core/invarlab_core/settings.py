@@ -40,7 +40,7 @@ class Limits(BaseSettings):
     max_faces: PositiveInt = 10_000_000
     max_model_bytes: PositiveInt = 8 * GIB
     max_table_bytes: PositiveInt = 1 * GIB
-    max_recording_values: PositiveInt = 250_000_000
+    max_recording_values: PositiveInt = 150_000_000
     max_pixels: PositiveInt = 80_000_000
     max_images: PositiveInt = 1_000_000
     max_clustered_images: PositiveInt = 8_000

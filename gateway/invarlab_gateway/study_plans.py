@@ -122,10 +122,22 @@ def _population(caller: Caller, spec: PopulationSpec) -> Plan:
         recordings = _recordings(caller, spec, key)
         imports += recordings
         params["recordings"][key] = [each.step.key for each in recordings]
+    if isinstance(spec, PatternStudySpec) and not shown:
+        _check_reference(spec, imports)
     for place, model in enumerate(spec.models):
         found = checked_layers(caller, model, model.layers or spec.layers, place)
         check_readout_bytes(spec, layers_of(found), n_images, caller.settings)
     return Plan("plan_population_study", params, imports)
+
+
+def _check_reference(spec: PatternStudySpec, recordings: list[Imported]) -> None:
+    """Without stimuli the levels are the recordings', and a summary lists them if they are few."""
+    for summary in filter(None, (each.summary for each in recordings)):
+        if 0 < summary["n_levels"] == len(summary["levels"]):
+            try:
+                spec.test_level_among(summary["levels"])
+            except ValueError as error:
+                raise InputError(str(error), "reference") from error
 
 
 def _stimuli(caller: Caller, spec: PopulationSpec) -> tuple[Imported, Design] | None:

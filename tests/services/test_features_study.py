@@ -104,7 +104,11 @@ def test_a_checkpoint_gives_plain_pytorchs_responses_in_every_format(extract, tm
 
 def test_nothing_stale_comes_back_under_an_old_name(extract, tmp_path):
     def check(network, size=SIZE):
-        model = {"name": "resnet18", "weights": "net.safetensors", "preprocessing": {"size": size}}
+        model = {
+            "name": "resnet18",
+            "weights": "../net.safetensors",
+            "preprocessing": {"size": size},
+        }
         # The results lie among the images, and must not be taken for some.
         (arrays,) = arrays_of(extract([model], "images/out", layers=["layer1"], stimuli="."))
         if size == SIZE:

@@ -20,7 +20,7 @@ QUIET = [
     "--disable-quic",
     "--no-first-run",
 ]
-PATIENCE_MS = 240_000
+PATIENCE_MS = 120_000
 MARKUP = "<img src=x onerror=alert(1)>"
 
 
@@ -84,6 +84,8 @@ def test_from_an_upload_to_its_report(page, served, tmp_path):
     page.get_by_label("Zip file").set_input_files(tmp_path / "boxes.zip")
     page.get_by_label("Name").fill(MARKUP)
     press(page, "Upload")
+    # The list that it leaves may show that error too, and has such a form.
+    expect(page.get_by_text("Import the same file again")).to_be_visible()
     expect(page.get_by_text("do not say which way is up")).to_be_visible()
     page.get_by_role("combobox", name="Up").select_option("+Y")
     page.get_by_role("combobox", name="Front").select_option("+Z")

@@ -6,7 +6,10 @@ import { bytes, count, some } from "../format.js";
 import { card, download, empty, field, link, paged, pagedTable, table } from "../widgets.js";
 
 const downloads = (path, name) =>
-  h("span.row", download(`/v1/${path}/tables/${escaped(name)}.csv`, `${name}.csv`, "CSV"));
+  h("span.row", ...["CSV", "Parquet", "JSON"].map((format) => {
+    const suffix = format.toLowerCase();
+    return download(`/v1/${path}/tables/${escaped(name)}.${suffix}`, `${name}.${suffix}`, format);
+  }));
 
 export function tablesView(path, tables, { name }) {
   const chosen = tables.find((each) => each.name === name);

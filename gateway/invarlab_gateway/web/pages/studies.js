@@ -46,6 +46,7 @@ export function studyPage({ id, view }, query) {
   }
   const actions = (job) => [
     hasResults(job) && download(`/v1/${path}/report`, "report.html", "Download report", "a.button"),
+    hasResults(job) && download(`/v1/${path}/bundle`, "bundle.zip", "Download bundle", "a.button"),
     h("a.button", { href: `#/studies/new?from=${id}` }, "Edit and run again"),
   ];
   return jobPage("studies", id, { content, actions });

@@ -1,6 +1,7 @@
 """Axes and curves over the levels of a unit study's factor."""
 
 import math
+import textwrap
 from typing import Any
 
 import pandas as pd
@@ -35,7 +36,7 @@ def level_axis(axes: Axes, axis: Axis, levels: list[Level] | None = None, prefix
     slanted: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     is_crowded = len(labels) * max(map(len, labels)) > 28
     axes.set_xticks(list(map(axis.position, shown)), labels, **slanted if is_crowded else {})
-    axes.set_xlabel(titled(prefix + axis.noun, axis.unit))
+    axes.set_xlabel(textwrap.fill(titled(prefix + axis.noun, axis.unit), 30))
 
 
 def span_axis(axes: Axes, axis: Axis, words: str) -> None:

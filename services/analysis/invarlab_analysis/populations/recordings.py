@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from invarlab_analysis.recordings.importing import read_recording
 from invarlab_analysis.recordings.recording import Recording
 from invarlab_analysis.recordings.stored import load_recording, write_recording
 from invarlab_analysis.step_run import Outcome, StepRun
@@ -13,6 +12,9 @@ from invarlab_core.store import upload_key
 
 
 def import_recording(run: StepRun) -> Outcome:
+    # Its readers are slow to import, and the other steps need none.
+    from invarlab_analysis.recordings.importing import read_recording
+
     if run.params["version"] != versions.RECORDINGS:
         raise InputError("invarlab was upgraded after this was submitted. Submit it again.")
     spec = RecordingSpec.model_validate(run.params["spec"])

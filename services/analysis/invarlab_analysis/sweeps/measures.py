@@ -69,8 +69,14 @@ def _unit_conclusions(load: Load) -> Iterator[Conclusion]:
     for measure, claim, rows in _unit_measures(load):
         for (model, layer, target), own in rows.groupby(["model", "layer", "class"], sort=False):
             values = own["value"].astype(float)
-            holds = _in_all(values > own["baseline"].astype(float), values)
-            yield Conclusion(f"{model}, {layer}, {target}", claim, holds, measure, values.mean())
+            baselines = own["baseline"].astype(float)
+            holds, about = _in_all(values > baselines, values), f"{model}, {layer}, {target}"
+            if measure == "Effective range":
+                # Factors have different units, and this has none.
+                times = values / baselines.where(baselines > 0)
+                yield Conclusion(about, claim, holds, "Range over the pixels' range", times.mean())
+            else:
+                yield Conclusion(about, claim, holds, measure, values.mean())
 
 
 def _unit_curves(load: Load) -> Iterator[Curve]:

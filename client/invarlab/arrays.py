@@ -3,6 +3,7 @@
 import io
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -78,6 +79,8 @@ def rdms_in(path: Path, rows: pd.DataFrame) -> xr.DataArray:
         places = [place for place, name in enumerate(names) if name in wanted]
         labels = {key: ("id", values) for key, values in file["pattern_descriptors"].attrs.items()}
         ids = labels["id"][1]
+        with suppress(KeyError, ValueError):
+            labels["level"] = ("id", pd.to_numeric(labels["level"][1]))
         above, below = np.triu_indices(len(ids), 1)
         squares = np.zeros((len(places), len(ids), len(ids)))
         for square, place in zip(squares, places, strict=True):

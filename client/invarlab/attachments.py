@@ -19,6 +19,7 @@ Place = tuple[str | int, ...]
 _JOB_ID, _UPLOAD_ID = "[0-9a-f]{32}", "[0-9a-f]{64}"
 # Named weights, such as IMAGENET1K_V2, have neither a suffix nor a folder.
 _WEIGHTS_FILE = r".*[./\\].*"
+_NUMBER = re.compile(r"\d+(?:\.\d+)?")
 
 
 @dataclass(frozen=True)
@@ -91,11 +92,12 @@ class Finder:
         if not all(isinstance(each, str) for each in given):
             return list(given)
         paths = [path for each in given for path in self._matching(each)]
-        numbers = [[int(digits) for digits in re.findall(r"\d+", path)] for path in paths]
+        numbers = [list(map(level_value, _NUMBER.findall(path))) for path in paths]
         varying = [each for each in zip(*numbers, strict=False) if len(set(each)) > 1]
         if len(paths) == 1:
             varying = [tuple(each) for each in [numbers[0][-1:]] if each]
-        if len(varying) != 1 or len(set(map(len, numbers))) > 1:
+        # 500 and 1k are not on one scale.
+        if len(varying) != 1 or len({_NUMBER.sub("#", path) for path in paths}) > 1:
             raise InputError(
                 f"{path_text(place)}: the step cannot be told from the names "
                 f"{', '.join(paths[:3])}; give it, as in {{0: start.pt, 500: later.pt}}"

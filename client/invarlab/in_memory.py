@@ -95,7 +95,11 @@ def _pixels(image: ArrayLike, image_id: object) -> Any:
 
 
 def _plain_array(values: Any, name: str) -> Any:
-    array = values.filled(np.nan) if np.ma.isMaskedArray(values) else np.asarray(values)
+    array = (
+        np.ma.filled(values.astype(float), np.nan)
+        if np.ma.isMaskedArray(values)
+        else np.asarray(values)
+    )
     if array.dtype != object:
         return array
     if not all(isinstance(each, str) for each in array.flat):

@@ -146,8 +146,10 @@ class Lab:
             keys["path"] = source
         elif source is not None:
             keys = {"name": "the uploaded data", "upload": self.upload(source)} | keys
-        if not isinstance(keys.get("labels", ""), str | PathLike):
-            keys["labels"] = self.upload(keys["labels"])
+        if not isinstance(labels := keys.pop("labels", None), str | PathLike | None):
+            labels = self.upload(labels)
+        if labels is not None:
+            keys["labels"] = labels
         return self._job("recordings", self.add("recordings", keys))
 
     def add_model(self, name: AnyPath, **keys: Any) -> Job:

@@ -32,6 +32,13 @@ def save_results(
         artifact["name"]: f"artifacts/{artifact['name']}"
         for artifact in client.get(f"{job}/artifacts")
     }
+    ours = _files_of_last_run(out)
+    for name in ["summary.json", *sources]:
+        if name not in ours and _inside(out, name).exists():
+            raise SpecError(
+                f"{out / name} is not from invarlab's last run there, and would be overwritten. "
+                "Move it, or choose another folder. Nothing needs to be computed again."
+            )
     # Nothing in `out` changes until everything has arrived. After a break, what has arrived stays.
     staging = out / f".download-{summary['id']}"
     staging.mkdir(parents=True, exist_ok=True)
@@ -42,9 +49,10 @@ def save_results(
             client.download(f"{job}/{quote(source)}", target)
     text = json.dumps(summary | {"files": list(sources)}, indent=2, ensure_ascii=False)
     (staging / "summary.json").write_text(text + "\n", encoding="utf-8")
-    for name in _files_of_last_run(out):
+    for name in ours:
         _inside(out, name).unlink(missing_ok=True)
-    for name in [*sources, "summary.json"]:
+    # The summary lists the others, so it comes first: after a break they are known to be ours.
+    for name in ["summary.json", *sources]:
         (out / name).parent.mkdir(parents=True, exist_ok=True)
         (staging / name).replace(out / name)
     for folder in out.iterdir():
@@ -58,7 +66,7 @@ def _files_of_last_run(out: Path) -> list[str]:
     except (FileNotFoundError, ValueError):
         return []
     is_ours = isinstance(last, dict) and re.fullmatch("[0-9a-f]{32}", str(last.get("id")))
-    return list(last.get("files", [])) if is_ours and "state" in last else []
+    return [*last.get("files", []), "summary.json"] if is_ours and "state" in last else []
 
 
 def _inside(folder: Path, name: str) -> Path:

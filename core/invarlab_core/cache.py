@@ -11,11 +11,16 @@ from invarlab_core.db.schema import UNFINISHED, CacheEntry, CacheHold, Step
 from invarlab_core.settings import Settings
 
 
-def hold(session: Session, step: Step, sizes: Mapping[str, int]) -> None:
-    """Keep these prefixes until the step ends. Call it before writing, so that all bytes count."""
-    project, time = step.project_id, now(session)
+def hold(session: Session, step: Step, sizes: Mapping[str, int], seconds: float = 0) -> None:
+    """Keep these prefixes until the step ends, and for `seconds` at least.
+
+    Call it before writing, so that all bytes count.
+    """
+    project, until = step.project_id, now(session) + seconds
     for prefix, size in sizes.items():
         garbage.rescue(session, project, prefix)
+        known = session.get(CacheEntry, (project, prefix))
+        time = max(until, known.used_at if known else 0)
         session.merge(CacheEntry(project_id=project, prefix=prefix, size=size, used_at=time))
         session.merge(CacheHold(project_id=project, step_id=step.id, prefix=prefix))
 
@@ -28,7 +33,11 @@ def evict(database: Database, settings: Settings) -> None:
     with database.write() as session:
         excess = total_bytes(session) - settings.cache_bytes
         in_use = _held().where(Step.id == CacheHold.step_id, Step.state.in_(UNFINISHED))
-        oldest_first = select(CacheEntry).where(~in_use).order_by(CacheEntry.used_at)
+        oldest_first = (
+            select(CacheEntry)
+            .where(~in_use, CacheEntry.used_at <= now(session))
+            .order_by(CacheEntry.used_at)
+        )
         for entry in session.scalars(oldest_first).all():
             if excess > 0:
                 excess -= entry.size

@@ -1,6 +1,7 @@
 """The images of a stimulus set or study: listed, singly as PNGs, and all in a zip."""
 
 import json
+import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
@@ -25,8 +26,11 @@ from invarlab_gateway.bodies import streaming
 from invarlab_gateway.context import Authenticated, Caller
 from invarlab_gateway.finished import finished_steps
 from invarlab_gateway.jobs.views import Page
+from invarlab_gateway.streams import INERT
 from invarlab_proto.renderer.v1 import renderer_pb2, renderer_pb2_grpc
 from invarlab_proto.rpc import calling
+
+_HOLD_SECONDS = 300
 
 MAX_LISTED_LEVELS = 360
 
@@ -127,7 +131,9 @@ def image_router(kind: JobKind, path: str) -> APIRouter:
         _count_in_cache(caller, stored)
         chunks = _zip_chunks(caller, stored)
         # Until the first one, a fault can still be told by the status.
-        return StreamingResponse(chain([next(chunks)], chunks), media_type="application/zip")
+        return StreamingResponse(
+            chain([next(chunks)], chunks), headers=INERT, media_type="application/zip"
+        )
 
     @router.get("/{job_id}/images/{row}.png", **streaming("image/png"))
     def get_image(
@@ -149,7 +155,7 @@ def image_router(kind: JobKind, path: str) -> APIRouter:
         )
         with _calling_renderer(caller) as (channel, options):
             (image,) = renderer_pb2_grpc.RendererStub(channel).GetImages(asked, **options)
-        return Response(image.png, media_type="image/png")
+        return Response(image.png, headers=INERT, media_type="image/png")
 
     return router
 
@@ -186,18 +192,22 @@ def _manifest(caller: Caller, stored: _Stored) -> list[dict[str, Cell]]:
 
 
 def _count_in_cache(caller: Caller, stored: _Stored) -> None:
-    """The renderer makes evicted shards again, and they must count against the budget."""
+    """The renderer makes evicted shards again, and they must count and stay while read."""
 
     def hold() -> None:
         with caller.database.write() as session:
-            cache.hold(session, stored.step, {stored.prefix: stored.n_bytes})
+            cache.hold(session, stored.step, {stored.prefix: stored.n_bytes}, _HOLD_SECONDS)
 
     patiently(hold, seconds=10)
 
 
 def _zip_chunks(caller: Caller, stored: _Stored) -> Iterator[bytes]:
+    renewed = time.monotonic()
     with _calling_renderer(caller) as (channel, options):
         for event in renderer_pb2_grpc.RendererStub(channel).ExportSet(stored.request, **options):
+            if time.monotonic() > renewed + _HOLD_SECONDS / 10:
+                _count_in_cache(caller, stored)
+                renewed = time.monotonic()
             yield event.zip_chunk
 
 

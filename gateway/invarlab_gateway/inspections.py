@@ -50,7 +50,9 @@ def create_inspection(
     network = _network_step(caller, spec)
     asked = {"step": network.key, **spec.model_dump(include={"layer", "unit", "set"})}
     key = content_key("inspection", versions.ANALYSIS, asked)
-    step = StepPlan("inspection", key, f"unit {spec.unit}", asked | {"task": network.params}, 2)
+    # As an input, the network's step and what it read outlast the deletion of their study.
+    params = asked | {"task": network.params}
+    step = StepPlan("inspection", key, f"unit {spec.unit}", params, 2, inputs=[network.key])
     status = submit(caller, JobKind.INSPECTION, spec, idempotency_key, lambda _: [step])
     return accepted(status, request, response)
 

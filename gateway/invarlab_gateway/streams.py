@@ -15,6 +15,8 @@ from invarlab_core.store import Store
 INERT = {
     "Content-Security-Policy": "default-src 'none'; img-src data:; style-src 'unsafe-inline'",
     "X-Content-Type-Options": "nosniff",
+    # A request with a cookie has no Authorization header to keep a shared cache from storing it.
+    "Cache-Control": "private",
 }
 _CHUNK_BYTES = 8 << 20
 

@@ -107,4 +107,8 @@ def _batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
 
 def _defused(cell: Cell) -> Cell:
     """A spreadsheet would run text that starts like a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
+    if not isinstance(cell, str):
+        return cell
+    # The writer quotes a line feed, but a lone carriage return would end the row.
+    text = cell.replace("\r\n", "\n").replace("\r", "\n")
+    return f"'{text}" if cell.startswith(tuple("=+-@\t\r")) else text

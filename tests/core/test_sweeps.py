@@ -52,6 +52,18 @@ def test_each_factor_gets_its_own_recordings():
     ]
 
 
+def test_a_change_to_a_stored_spec_that_the_sweep_would_undo_is_refused():
+    stored = STUDY.validate_python(UNITS | {"stimuli": {"ambient": [0.1, 0.3]}}).model_dump()
+    stored["stimuli"]["ambient"] = 0.5
+    with pytest.raises(ValidationError, match=r"`sweep` sets stimuli\.ambient"):
+        STUDY.validate_python(stored)
+
+
+def test_factors_may_be_named_with_or_without_levels():
+    found = variants(UNITS | {"transform": ["azimuth", {"x": [-0.1, 0, 0.1]}]})
+    assert [each.labels["factor"] for each in found] == ["azimuth", "x"]
+
+
 @pytest.mark.parametrize(
     ("document", "cause"),
     [
@@ -86,3 +98,7 @@ def test_checkpoints_are_ordered_by_the_number_that_varies_in_their_names(tmp_pa
     assert checkpoints_read(tmp_path, [], {"0.5": names[0]}) == [(0.5, "r18_e10.pt")]
     with pytest.raises(InvarlabError, match="cannot be told from the names"):
         checkpoints_read(tmp_path, ["run2/best.pt"], "run2/*.pt")
+    with pytest.raises(InvarlabError, match="cannot be told from the names"):
+        checkpoints_read(tmp_path, ["run3/s500.pt", "run3/s1k.pt"], "run3/*.pt")
+    halves = checkpoints_read(tmp_path, ["run4/e0.25.pt", "run4/e0.5.pt"], "run4/*.pt")
+    assert halves == [(0.25, "e0.25.pt"), (0.5, "e0.5.pt")]

@@ -212,3 +212,10 @@ def test_a_model_and_a_stimulus_set_are_used_by_their_ids(served, tmp_path):
 
     with pytest.raises(InvarlabError, match=r"layer1\.2"):
         finished("models", source | {"name": "resnet34"})
+
+
+def test_a_labs_own_file_in_the_output_folder_is_never_overwritten(extract, tmp_path):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/methods.md").write_text("Our draft")
+    assert "methods.md" in extract([{"name": "resnet18", "weights": "random"}], outcome=failed)
+    assert (tmp_path / "out/methods.md").read_text() == "Our draft"

@@ -122,7 +122,20 @@ class Sweepable(Spec):
             names = [(each.model, labels_text(each.labels)) for each in self.variants()]
             if len(set(names)) < len(names):
                 raise ValueError("a value is listed twice, or two swept models need a `label`")
+        for axis in self.sweep:
+            self._require_unedited(axis[0])
         return self
+
+    def _require_unedited(self, first: Choice) -> None:
+        """A stored spec shows each axis's first value, and a change to it would have no effect."""
+        plain, chosen = (self.model_dump(mode="json", exclude={"sweep"}) for _ in range(2))
+        for path, value in first.settings.items():
+            _set(chosen, path, value)
+        if self.model_validate(plain) != self.model_validate(chosen):
+            raise ValueError(
+                f"`sweep` sets {', '.join(first.settings)}; change it there, or remove `sweep` and "
+                "give a list"
+            )
 
 
 def labels_text(labels: dict[str, Label]) -> str:
@@ -133,9 +146,12 @@ def _factor_axis(given: Document) -> Iterator[list[Document]]:
     """Several factors, each with the recordings that were made under it."""
     transform, recordings = given.get("transform"), given.get("recordings")
     by_factor = isinstance(recordings, dict) and recordings and recordings.keys() <= FACTORS.keys()
-    factors = {str(name): name for name in _as_list(transform)}
-    if isinstance(transform, dict):
-        factors = {name: {name: levels} for name, levels in transform.items()}
+    factors: Document = {}
+    for each in transform if isinstance(transform, list) else [transform]:
+        if isinstance(each, dict):
+            factors |= {name: {name: levels} for name, levels in each.items()}
+        elif each is not None:
+            factors[str(each)] = each
     if by_factor and (strangers := given["recordings"].keys() - factors.keys()):
         raise ValueError(f"recordings: `transform` has no {min(strangers)}")
     if len(factors) > 1 and recordings and not by_factor:

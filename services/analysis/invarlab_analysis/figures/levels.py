@@ -24,7 +24,8 @@ def level_curve(
     by_level = rows.astype({y: float}).groupby("position")
     mean = by_level[y].mean()
     margin = by_level[error].mean().astype(float) if error else by_level[y].std()
-    axes.errorbar(mean.index, mean, margin, **line | {"linestyle": "", "marker": "o", "ms": 3})
+    line.update(linestyle="", marker="o", ms=3)
+    axes.errorbar(mean.index, mean, margin, **line)
 
 
 def level_axis(axes: Axes, axis: Axis, levels: list[Level] | None = None, prefix: str = "") -> None:

@@ -21,7 +21,7 @@ def type_tuning_figure(tuning: pd.DataFrame, targets: Sequence[str], axis: Axis)
             return
         invariant = rows[rows["type"] == "invariant"]
         line = {"color": style.RED, "linewidth": 2.2, "zorder": 3, "label": "invariant"}
-        level_curve(axes, axis, invariant, "relative_response", **line)
+        level_curve(axes, axis, invariant, "relative_response", None, **line)
         for level in levels:
             colour, label = style.level_colour(levels, level), f"specific {axis.text(level)}"
             specific = rows[rows["preferred_level"] == level]

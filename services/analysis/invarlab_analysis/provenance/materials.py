@@ -36,11 +36,9 @@ def objects(collection: Json) -> str:
     }[collection["source"]]
 
 
-def levels_of(factor: str, levels: Iterable[Any]) -> str:
-    known = FACTORS.get(factor)
-    unit = (known.unit if known else "").replace("°", "degrees")
-    name = known.title.lower() if known else factor
-    return f"{name}{f' in {unit}' if unit else ''} ({values(levels)})"
+def levels_of(noun: str, unit: str, levels: Iterable[Any]) -> str:
+    unit = unit.replace("°", "degrees")
+    return f"{noun}{f' in {unit}' if unit else ''} ({values(levels)})"
 
 
 def stimuli(summary: Json) -> Iterator[str]:
@@ -53,9 +51,10 @@ def stimuli(summary: Json) -> Iterator[str]:
         ((factor, levels),) = design["transform"].items()
         noise = f"noise, drawn anew for each of {design['repeats']} repeats"
         matched = ", with matched luminance histograms" * design["match_histograms"]
+        varied = levels_of(FACTORS[factor].title.lower(), FACTORS[factor].unit, levels)
         yield (
             f"From {objects(summary['collection'])} we made {images} of {design['size']} × "
-            f"{design['size']} pixels that varied in {levels_of(factor, levels)}, on a background "
+            f"{design['size']} pixels that varied in {varied}, on a background "
             f"of {noise if design['background'] == 'noise' else 'grey'}{matched}."
         )
     else:

@@ -85,9 +85,10 @@ def _selectivity(spec: Json, axis: Json) -> str:
 
 def _unit_types(spec: Json, axis: Json) -> str:
     chosen = spec["unit_types"]
+    levels = levels_of(axis["noun"], axis["unit"], chosen["levels"])
     return (
         f"Units selective for {values(spec['targets'])} were invariant if a one-way ANOVA over "
-        f"{levels_of(axis['factor'], chosen['levels'])}, on {chosen['identities']} identities that "
+        f"{levels}, on {chosen['identities']} identities that "
         f"had not chosen them, gave p ≥ {chosen['alpha']:g}, and otherwise specific if they had a "
         "single peak; silent units were set aside."
     )
@@ -95,9 +96,10 @@ def _unit_types(spec: Json, axis: Json) -> str:
 
 def _effective_range(spec: Json, axis: Json) -> str:
     chosen = spec["effective_range"]
+    levels = levels_of(axis["noun"], axis["unit"], axis["levels"])
     n = chosen["held_out_identities"]
     return (
-        f"At each {levels_of(axis['factor'], axis['levels'])}, a right-tailed rank-sum test (p < "
+        f"At each {levels}, a right-tailed rank-sum test (p < "
         f"{chosen['alpha']:g}) compared the selective units' z-scored responses to their target "
         f"and to their best other class{f', also on {n} new identities' if n else ''}. The same "
         "test of pixel correlations was the control."

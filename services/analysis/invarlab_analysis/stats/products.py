@@ -48,7 +48,7 @@ class Products:
 
     @property
     def n_units(self) -> int:
-        return round(self.matrix[-1, -1])
+        return round(float(self.matrix[-1, -1]))
 
     def averaged(self, weights: Floats) -> Self:
         """The patterns `weights @ patterns`, for (m, n) weights whose rows sum to 1."""

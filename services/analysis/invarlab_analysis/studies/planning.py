@@ -72,7 +72,9 @@ def plan_unit_study(run: StepRun) -> Outcome:
             for step in _steps(design, sets, networks, layers):
                 steps.setdefault(step.key, replace(step, label=step.label + which))
     recordings = run.params["recordings"]
-    recorded = NeuronsTask(spec=spec, recordings=recordings)
+    # They get the analyses that those asked for build on, as the networks do.
+    expanded = spec.model_copy(update={"analyses": design.analyses}) if design else spec
+    recorded = NeuronsTask(spec=expanded, recordings=recordings)
     neurons = (
         [step_of("neurons", "recorded neurons", recorded, 3, after=recordings)]
         if recordings

@@ -27,12 +27,12 @@ class NetworkTask(Task):
     @property
     def key(self) -> str:
         # Other networks and stimulus seeds stay out, so that adding one leaves this step as it is.
-        own = {*self.design.analyses} - {"preferred_features"}
+        own = set[str](self.design.analyses) - {"preferred_features"}
         return content_key(
             "network",
             versions.ANALYSIS,
             self.model_dump(mode="json", include={"network", "layers"}),
-            self.design.spec.model_dump(mode="json", include=set(own)),
+            self.design.spec.model_dump(mode="json", include=own),
             self.design.targets,
             [shown.key for shown in self.shown.values()],
         )

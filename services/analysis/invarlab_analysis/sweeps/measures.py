@@ -39,7 +39,12 @@ class Measures:
 
 
 def _name(model: object, weights: object) -> str:
-    return f"{model} (random)" if weights == "random" else str(model)
+    usual = weights in ("imagenet", "pretrained", "taskonomy", "onnx")
+    return (
+        str(model)
+        if usual
+        else f"{model} ({'own weights' if weights == 'checkpoint' else weights})"
+    )
 
 
 def _in_all(verdicts: pd.Series, values: pd.Series) -> bool | None:
@@ -49,6 +54,8 @@ def _in_all(verdicts: pd.Series, values: pd.Series) -> bool | None:
 def _unit_measures(load: Load) -> Iterator[tuple[str, str, pd.DataFrame]]:
     """Each measure, its claim, and the targets' `value` and `baseline` by network and layer."""
     counts, types, ranges = map(load, ("selective_counts", "unit_type_counts", "effective_range"))
+    # Recorded neurons have no layer, and are the same in every variant.
+    counts, types = (each[each["layer"].notna()] if len(each) else each for each in (counts, types))
     if len(counts):
         targets = counts["class"].isin(load("class_tuning").get("class", counts["class"]))
         rows = counts[targets].assign(
@@ -60,6 +67,8 @@ def _unit_measures(load: Load) -> Iterator[tuple[str, str, pd.DataFrame]]:
         yield "Invariant units", "has invariant units", rows
     if len(ranges):
         keys = ["class", "stimulus_seed"]
+        if ranges["extent"].isna().all():  # A nominal factor counts levels.
+            ranges = ranges.assign(extent=ranges["n_levels"])
         pixels = ranges[ranges["source"] == "pixels"].set_index(keys)["extent"].rename("baseline")
         rows = ranges[ranges["source"] == "responses"].join(pixels, on=keys)
         yield "Effective range", "has a wider range than pixels", rows.assign(value=rows["extent"])
@@ -70,7 +79,10 @@ def _unit_conclusions(load: Load) -> Iterator[Conclusion]:
         for (model, layer, target), own in rows.groupby(["model", "layer", "class"], sort=False):
             values = own["value"].astype(float)
             baselines = own["baseline"].astype(float)
-            holds, about = _in_all(values > baselines, values), f"{model}, {layer}, {target}"
+            holds, about = (
+                _in_all(values > baselines, values - baselines),
+                f"{model}, {layer}, {target}",
+            )
             if measure == "Effective range":
                 # Factors have different units, and this has none.
                 times = values / baselines.where(baselines > 0)

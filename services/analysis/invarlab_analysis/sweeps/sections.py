@@ -10,6 +10,7 @@ from invarlab_analysis.file_names import file_stem
 from invarlab_analysis.report.sections import Grid, Plot, Section, counted, number
 from invarlab_analysis.sweeps.measures import Curve
 from invarlab_analysis.sweeps.planning import PlannedVariant
+from invarlab_core.levels import level_text
 from invarlab_core.specs.sweeps import labels_text
 
 _MOST_NAMED = 4
@@ -77,11 +78,18 @@ def _beginnings(conclusions: pd.DataFrame) -> Iterator[str]:
         kept = rows[rows["holds"].eq(True)[::-1].cummin()[::-1]]
         context, last = f"With {setting}, " if setting else "", rows.iloc[-1]
         value = f"{last['measure'].lower()} {number(last['value'], 2)}"
+        if pd.isna(last["holds"]):
+            yield f"{context}it could not be tested at the last checkpoint whether {about} {claim}."
+            continue
         if kept.empty:
             yield f"{context}the last checkpoint does not show that {about} {claim} ({value})."
             continue
         first = kept["checkpoint"].iloc[0]
-        when = "at every checkpoint" if len(kept) == len(rows) else f"from checkpoint {first:g} on"
+        when = (
+            "at every checkpoint"
+            if len(kept) == len(rows)
+            else f"from checkpoint {level_text(first)} on"
+        )
         where = f"from layer {last['layer']}, " if pd.notna(last["layer"]) else ""
         yield f"{context}{about} {claim} {when} (at the last: {where}{value})."
 

@@ -8,6 +8,7 @@ down_revision = "0001"
 
 
 def upgrade() -> None:
-    optional = sa.Column("optional", sa.Boolean(), nullable=False, server_default=sa.false())
-    op.add_column("job_steps", optional)
+    op.add_column(
+        "job_steps", sa.Column("optional", sa.Boolean(), nullable=False, server_default=sa.false())
+    )
     op.add_column("job_steps", sa.Column("error", sa.JSON(none_as_null=True), nullable=True))

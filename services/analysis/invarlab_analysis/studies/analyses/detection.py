@@ -102,7 +102,7 @@ def report(results: LayerResults) -> list[Section]:
     axis, settings, groups = design.axis, design.spec.detection, group_labels(design.axis)
     varied, widest = design.levels.varied_range, design.levels.ranges[-1]
     conditions = list(dict.fromkeys([(varied, varied), (0, varied), (0, widest)]))
-    grid, findings = [], []
+    grid, findings = [], list[str]()
     for target in design.targets:
         found = _summarise(results, rows[rows["class"] == target], target, conditions)
         for name, label in groups.items():

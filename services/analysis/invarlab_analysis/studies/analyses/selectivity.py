@@ -22,7 +22,7 @@ MAX_EXAMPLES = 10
 
 
 def run(network: Network) -> None:
-    checks = {}
+    checks: dict[tuple[str, str], dict[str, Any]] = {}
     for layer, matrix in network.layer_responses("selectivity", network.layers.classified).items():
         checks |= _select(network, layer, matrix)
         if layer not in network.layers.studied:

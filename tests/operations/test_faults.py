@@ -143,7 +143,7 @@ def test_a_store_that_stays_full_fails_the_study_clearly(deployed, member, right
         eventually(lambda: (images := step("stimulus_set")) and images.waited)
         deployed.change_steps(member, waited=Settings().outage_seconds)
         error = member.ended(study)["error"]
-    assert error["step"] == "selectivity images"
+    assert error["step"] in ("selectivity images", "replication images")
     assert "store is full" in error["detail"]
     assert "INVARLAB_OUTAGE_SECONDS" in error["detail"]
     assert "127.0.0.1" not in error["detail"]

@@ -24,10 +24,7 @@ from invarlab_proto.models import DEADLINE_SECONDS, as_json, calling_features, l
 
 Source = TypeVar("Source", bound=ModelSource)
 
-router = job_router(JobKind.MODEL, "models")
-router.routes[:] = [
-    each for each in router.routes if getattr(each, "name", "") != "list_newest_first"
-]
+router = job_router(JobKind.MODEL, "models", listed=False)
 
 
 class ModelEntry(BaseModel):

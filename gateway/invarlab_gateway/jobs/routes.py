@@ -24,10 +24,9 @@ def accepted(status: JobStatus, request: Request, response: Response) -> JobStat
     return status
 
 
-def job_router(kind: JobKind, path: str) -> APIRouter:
+def job_router(kind: JobKind, path: str, listed: bool = True) -> APIRouter:
     router = APIRouter(prefix=f"/{path}", tags=[path], route_class=SpecRoute)
 
-    @router.get("")
     def list_newest_first(
         request: Request,
         caller: Authenticated,
@@ -39,6 +38,9 @@ def job_router(kind: JobKind, path: str) -> APIRouter:
         items = [JobEntry.model_validate(job) for job in jobs[:limit]]
         more = len(jobs) > limit and f"{request.url.path}?after={items[-1].id}&limit={limit}"
         return Page(items=items, next=more or None)
+
+    if listed:
+        router.get("")(list_newest_first)
 
     @router.get("/{job_id}")
     def get_status(job_id: str, caller: Authenticated) -> JobStatus:

@@ -14,7 +14,7 @@ import numpy as np
 import psutil
 
 from benchmarks.baseline_statistics import Array
-from invarlab.stack.processes import free_ports, start_service, stop_service
+from invarlab.stack.processes import reserve_port, start_service, stop_service
 from invarlab_analysis.stats.products import Products
 from invarlab_analysis.studies.streams import product_matrices, response_arrays
 from invarlab_core.settings import Settings
@@ -115,7 +115,7 @@ def feature_service(**changes: object) -> Iterator[Service]:
             "store_url": Path(folder, "store").as_uri(),
             "scratch": folder,
             "service_token": secrets.token_urlsafe(32),
-            "features_address": f"127.0.0.1:{free_ports([0])[0]}",
+            "features_address": f"127.0.0.1:{reserve_port()}",
             **changes,
         }
         environment = {f"INVARLAB_{name.upper()}": str(value) for name, value in values.items()}

@@ -15,7 +15,7 @@ import pytest
 from obstore.exceptions import BaseError
 from obstore.store import S3Store
 
-from invarlab.stack.processes import free_ports
+from invarlab.stack.processes import reserve_port
 from tests.services.stack import eventually
 
 
@@ -33,7 +33,7 @@ class Postgres:
 
     def __init__(self, programs, folder):
         self._programs, self._folder = programs, folder
-        (self._port,) = free_ports([0])
+        self._port = reserve_port()
 
     @classmethod
     @contextmanager
@@ -72,7 +72,7 @@ class Postgres:
 
 @contextmanager
 def running_redis(folder, port=0):
-    (port,) = free_ports([port])
+    port = port or reserve_port()
     command = [server_program("redis-server"), "--bind", "127.0.0.1", "--port", str(port)]
     with subprocess.Popen([*command, "--save", ""], cwd=folder, stdout=subprocess.PIPE) as server:
         try:
@@ -91,7 +91,7 @@ def running_s3(folder):
     (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
     parts = ("master", "volume", "filer", "s3")
     names = [f"{part}.port{kind}" for part in parts for kind in ("", ".grpc")]
-    ports = dict(zip(names, free_ports([0] * len(names)), strict=True))
+    ports = {name: reserve_port() for name in names}
     options = ports | {
         "dir": folder,
         "ip": "127.0.0.1",

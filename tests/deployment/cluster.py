@@ -5,7 +5,7 @@ import secrets
 import subprocess
 from contextlib import ExitStack, contextmanager, suppress
 
-from invarlab.stack.processes import free_ports
+from invarlab.stack.processes import reserve_port
 from tests.deployment.checkout import bare_environment, output_of
 from tests.servers import server_program
 from tests.services.stack import eventually
@@ -29,7 +29,7 @@ class Cluster:
 @contextmanager
 def control_plane(folder):
     cluster, token = Cluster(folder), secrets.token_hex()
-    etcd, peer, api = free_ports([0, 0, 0])
+    etcd, peer, api = reserve_port(), reserve_port(), reserve_port()
     (folder / "tokens").write_text(f"{token},admin,admin,system:masters\n")
     output_of("openssl", "genrsa", "-out", folder / "accounts.key", "2048")
     server = {"server": f"https://127.0.0.1:{api}", "certificate-authority": "apiserver.crt"}

@@ -15,7 +15,7 @@ import grpc
 import httpx
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from invarlab.stack.processes import free_ports
+from invarlab.stack.processes import reserve_port
 from invarlab_proto.rpc import channel
 from tests.deployment.checkout import SERVICES, bare_environment, output_of
 from tests.servers import server_program
@@ -33,7 +33,7 @@ class Host(ExitStack):
         # Not pytest's, which PostgreSQL's user cannot enter.
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
         self.folder.chmod(0o755)
-        self.ports = defaultdict(free_ports([0] * 32).pop)
+        self.ports = defaultdict(reserve_port)
 
     def up(self):
         for name in SERVERS:

@@ -13,7 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy import select, update
 
 from invarlab.client import Client
-from invarlab.stack.processes import free_ports, start_service, stop_service
+from invarlab.stack.processes import reserve_port, start_service, stop_service
 from invarlab_core import keys
 from invarlab_core.db.database import Database
 from invarlab_core.db.schema import Step
@@ -75,9 +75,8 @@ class Deployment:
         self.cleanup.callback(self.database.close)
         self.redis = self.cleanup.enter_context(ExitStack())
         self.broker_url = self.redis.enter_context(running_redis(folder))
-        ports = iter(free_ports([0] * 2 * len(SERVICES)))
-        self.addresses = {name: f"127.0.0.1:{next(ports)}" for name in SERVICES}
-        self.monitors = {name: f"127.0.0.1:{next(ports)}" for name in SERVICES}
+        self.addresses = {name: f"127.0.0.1:{reserve_port()}" for name in SERVICES}
+        self.monitors = {name: f"127.0.0.1:{reserve_port()}" for name in SERVICES}
         self.url = f"http://{self.addresses['gateway']}"
         self.http = self.cleanup.enter_context(httpx.Client(trust_env=False, timeout=60))
         self.gates = {

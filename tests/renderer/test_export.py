@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from invarlab.stack.processes import free_ports
+from invarlab.stack.processes import reserve_port
 from invarlab_core import versions
 from invarlab_core.errors import InputError
 from invarlab_core.settings import Settings
@@ -95,7 +95,7 @@ def opened(png):
 
 
 def test_the_service_imports_renders_describes_and_exports(lab, tmp_path, monkeypatch):
-    address = f"127.0.0.1:{free_ports([0])[0]}"
+    address = f"127.0.0.1:{reserve_port()}"
     monkeypatch.setenv("INVARLAB_SERVICE_TOKEN", secrets.token_hex(16))
     environment = os.environ | {
         "INVARLAB_STORE_URL": (tmp_path / "store").as_uri(),

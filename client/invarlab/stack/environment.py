@@ -6,14 +6,14 @@ import sys
 from urllib.parse import quote
 
 from invarlab.stack.home import Home, stack_key
-from invarlab.stack.processes import free_ports
+from invarlab.stack.processes import reserve_port
 from invarlab_core.startup import read_settings
 
 
 def embedded_environment(home: Home, port: int) -> dict[str, str]:
     settings = read_settings()
     try:
-        gateway, renderer, features = free_ports([port, 0, 0])
+        gateway = reserve_port(port)
     except OSError as error:
         sys.exit(f"Port {port} cannot be used: {error.strerror}")
     steps = min(max(settings.threads // 2, 2), 6)
@@ -30,8 +30,8 @@ def embedded_environment(home: Home, port: int) -> dict[str, str]:
         "api_key": stack_key() or home.api_key(),
         "service_token": secrets.token_hex(32),
         "gateway_address": f"127.0.0.1:{gateway}",
-        "renderer_address": f"127.0.0.1:{renderer}",
-        "features_address": f"127.0.0.1:{features}",
+        "renderer_address": f"127.0.0.1:{reserve_port()}",
+        "features_address": f"127.0.0.1:{reserve_port()}",
         "listen_address": "",
         "monitor_address": "",
     } | {name: value for name, value in defaults.items() if name not in settings.model_fields_set}

@@ -14,12 +14,20 @@ import psutil
 
 STOP_SECONDS = 3
 
+_reservations = ExitStack()
 
-def free_ports(wanted: Sequence[int]) -> list[int]:
-    """Distinct loopback ports; 0 takes any. One that is in use is an OSError."""
-    with ExitStack() as stack:
-        sockets = [stack.enter_context(socket.create_server(("127.0.0.1", p))) for p in wanted]
-        return [each.getsockname()[1] for each in sockets]
+
+def reserve_port(wanted: int = 0) -> int:
+    """A port that the system gives to nobody else while this process lives; 0 takes any.
+
+    A port that is merely free now may go to any connection before its server has started, or
+    while it restarts. This socket never listens, so a server can bind beside it; BSD allows that
+    only beside the wildcard address. A port that is in use is an OSError.
+    """
+    holder = _reservations.enter_context(socket.socket())
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("", wanted))
+    return int(holder.getsockname()[1])
 
 
 def start_service(

@@ -1,13 +1,12 @@
 """The images of a stimulus set or study: listed, singly as PNGs, and all in a zip."""
 
-import json
 import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
-from math import prod
 from typing import Annotated
 
 import grpc
@@ -20,13 +19,12 @@ from invarlab_core.db.schema import CacheEntry, JobKind, Json, Step
 from invarlab_core.errors import InputError, patiently
 from invarlab_core.levels import level_text
 from invarlab_core.results import Cell, step_table
-from invarlab_core.specs.stimuli import StimulusDesign
-from invarlab_core.specs.stimulus_sets import DESIGN
 from invarlab_gateway.bodies import streaming
 from invarlab_gateway.context import Authenticated, Caller
 from invarlab_gateway.finished import finished_steps
 from invarlab_gateway.jobs.views import Page
 from invarlab_gateway.streams import INERT
+from invarlab_proto.renderer.sets import StoredSet
 from invarlab_proto.renderer.v1 import renderer_pb2, renderer_pb2_grpc
 from invarlab_proto.rpc import calling
 
@@ -62,27 +60,9 @@ class _Stored:
     entry: ImageSet
     step: Step
 
-    @property
-    def prefix(self) -> str:
-        return f"cache/stimuli/{self.step.key}"
-
-    @property
-    def n_bytes(self) -> int:
-        design = DESIGN.validate_python(self.step.params["design"])
-        if isinstance(design, StimulusDesign):
-            return self.entry.n_images * prod(design.recipe.image_shape)
-        return self.entry.n_images * 3 * design.size**2
-
-    @property
-    def request(self) -> renderer_pb2.StimulusSet:
-        params = self.step.params
-        return renderer_pb2.StimulusSet(
-            project=self.step.project_id,
-            collection_prefix=params["collection_prefix"],
-            design_json=json.dumps(params["design"]),
-            prefix=self.prefix,
-            version=params["version"],
-        )
+    @cached_property
+    def stimuli(self) -> StoredSet:
+        return StoredSet.model_validate(self.step.params)
 
 
 def image_router(kind: JobKind, path: str) -> APIRouter:
@@ -147,14 +127,14 @@ def image_router(kind: JobKind, path: str) -> APIRouter:
         if not (row.isdecimal() and len(row) < 12 and int(row) < stored.entry.n_images):
             raise HTTPException(404, f"The set's rows run from 0 to {stored.entry.n_images - 1}.")
         with caller.database.read() as session:
-            is_counted = session.get(CacheEntry, (caller.project, stored.prefix))
+            is_counted = session.get(CacheEntry, (caller.project, stored.stimuli.prefix))
         if not is_counted:
             _count_in_cache(caller, stored)
-        asked = renderer_pb2.GetImagesRequest(
-            set=stored.request, rows=[int(row)], thumbnail_size=size
+        asked = renderer_pb2.GetImageRequest(
+            set=stored.stimuli.request(caller.project), row=int(row), thumbnail_size=size
         )
         with _calling_renderer(caller) as (channel, options):
-            (image,) = renderer_pb2_grpc.RendererStub(channel).GetImages(asked, **options)
+            image = renderer_pb2_grpc.RendererStub(channel).GetImage(asked, **options)
         return Response(image.png, headers=INERT, media_type="image/png")
 
     return router
@@ -193,18 +173,19 @@ def _manifest(caller: Caller, stored: _Stored) -> list[dict[str, Cell]]:
 
 def _count_in_cache(caller: Caller, stored: _Stored) -> None:
     """The renderer makes evicted shards again, and they must count and stay while read."""
+    sizes = {stored.stimuli.prefix: stored.stimuli.n_bytes}
 
     def hold() -> None:
         with caller.database.write() as session:
-            cache.hold(session, stored.step, {stored.prefix: stored.n_bytes}, _HOLD_SECONDS)
+            cache.hold(session, stored.step, sizes, _HOLD_SECONDS)
 
     patiently(hold, seconds=10)
 
 
 def _zip_chunks(caller: Caller, stored: _Stored) -> Iterator[bytes]:
-    renewed = time.monotonic()
+    request, renewed = stored.stimuli.request(caller.project), time.monotonic()
     with _calling_renderer(caller) as (channel, options):
-        for event in renderer_pb2_grpc.RendererStub(channel).ExportSet(stored.request, **options):
+        for event in renderer_pb2_grpc.RendererStub(channel).ExportSet(request, **options):
             if time.monotonic() > renewed + _HOLD_SECONDS / 10:
                 _count_in_cache(caller, stored)
                 renewed = time.monotonic()

@@ -76,18 +76,13 @@ def test_an_exported_set_imports_with_the_same_ids_and_pixels(lab, design):
 def test_single_images_need_only_their_own_shards(lab):
     bring(lab)
     design = VIEWS | {"n_identities": 1, "levels": list(np.linspace(1, 2, 130)), "scrambled": True}
-    whole, images = list(lab.show(**design).pixels.items()), lab.open(**design)
-    rows = images.rows_of([whole[259][0], whole[256][0]])
-    assert rows == [259, 256]
-    for row, (image_id, pixels) in zip(rows, images.images(rows), strict=True):
-        assert image_id == whole[row][0]
-        assert np.array_equal(pixels, whole[row][1])
+    whole, images = list(lab.show(**design).pixels.values()), lab.open(**design)
+    for row in (259, 256):
+        assert np.array_equal(images.image(row), whole[row])
     assert list(lab.store.sizes(images.prefix)) == shard_keys(images.prefix, 260)[1:]
-    with pytest.raises(InputError, match="no image 'x'"):
-        images.rows_of(["x"])
     for row in (-1, 260):
         with pytest.raises(InputError, match="from 0 to 259"):
-            next(images.images([row]))
+            images.image(row)
 
 
 def opened(png):
@@ -125,6 +120,9 @@ def test_the_service_imports_renders_describes_and_exports(lab, tmp_path, monkey
                 renderer = renderer_pb2_grpc.RendererStub(channel)
                 *_, last = renderer.ImportCollection(importing, **options)
                 assert json.loads(last.summary_json)["content"] == "images"
+                listing = renderer_pb2.ListImagesRequest(project="default", collection_prefix="c")
+                (part,) = renderer.ListImages(listing, **options)
+                assert [row["file"] for row in json.loads(part.manifest_json)] == ["a.png", "b.png"]
                 for design, n_images in [(AsTheyAre(), 2), (turned, 16)]:
                     request = stimuli(design, design.kind)
                     *_, last = renderer.RenderSet(request, **options)
@@ -136,10 +134,9 @@ def test_the_service_imports_renders_describes_and_exports(lab, tmp_path, monkey
                 parts = renderer.ExportSet(stimuli(turned, "evicted"), **options)
                 chunks = [part.zip_chunk for part in parts]
                 assert max(map(len, chunks)) == 1 << 20
-                for chosen, side in [({"ids": ["b/rotation/45"]}, 0), ({"rows": [9]}, 50)]:
-                    ask = renderer_pb2.GetImagesRequest(set=request, thumbnail_size=side, **chosen)
-                    (image,) = renderer.GetImages(ask, **options)
-                    assert (image.id, image.row) == ("b/rotation/45", 9)
+                for side in (0, 50):
+                    ask = renderer_pb2.GetImageRequest(set=request, row=9, thumbnail_size=side)
+                    image = renderer.GetImage(ask, **options)
                     assert opened(image.png).width == (side or 224)
                     with zipfile.ZipFile(io.BytesIO(b"".join(chunks))) as archive:
                         exported = archive.read("images/10_b_rotation_45.png")

@@ -1,10 +1,9 @@
 """The spec of a pattern study. Defaults are the design of Conwell & Alvarez (2020)."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import (
-    AfterValidator,
     Field,
     SerializerFunctionWrapHandler,
     model_serializer,
@@ -12,28 +11,18 @@ from pydantic import (
 )
 
 from invarlab_core.levels import level_text, level_value
-from invarlab_core.specs.base import Name, Seed, Spec
+from invarlab_core.specs.base import Name, Seed
+from invarlab_core.specs.columns import ColumnName, ManifestColumn
 from invarlab_core.specs.image_sets import Presentation
 from invarlab_core.specs.population_study import Ids, PopulationStudy
 from invarlab_core.specs.transforms import FACTORS, Scale, Transform
 
-_Column = Annotated[Name, AfterValidator(str.lower)]
 
-
-class LevelColumn(Spec):
+class LevelColumn(ManifestColumn):
     """The column of a ready-made set's manifest that holds the levels, and what they mean."""
 
-    column: _Column = "level"
+    column: ColumnName = "level"
     spacing: Scale | None = Field(None, description="Linear for numbers, nominal for words")
-    unit: Annotated[str, Field(max_length=32)] = ""
-    where: dict[_Column, float | Name] = Field(
-        {}, description="Only the images with these values in other columns"
-    )
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_its_name(cls, given: Any) -> Any:
-        return {"column": given} if isinstance(given, str) else given
 
 
 class PatternStudySpec(PopulationStudy):

@@ -2,12 +2,12 @@
 
 import math
 from statistics import NormalDist
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from invarlab_core.levels import level_value
 from invarlab_core.specs.base import Distinct, Name, Spec
+from invarlab_core.specs.columns import GivenLevel, ManifestColumn
 from invarlab_core.specs.image_sets import Fit
 from invarlab_core.specs.models import LayerChoice
 from invarlab_core.specs.unit_axis import Spacing
@@ -17,14 +17,7 @@ Identities = Annotated[int, Field(ge=2, le=1_000_000, strict=True)]
 HeldOut = Annotated[int, Field(ge=0, le=1_000_000, strict=True)]
 Distance = Annotated[float, Field(ge=0)]
 Step = Annotated[float, Field(gt=0)]
-GivenLevel = Annotated[float | Name, AfterValidator(lambda level: as_level(level))]
 Levels = Annotated[Distinct[GivenLevel], Field(min_length=2, max_length=360)]
-ColumnName = Annotated[Name, AfterValidator(str.lower)]
-
-
-def as_level(cell: float | str) -> float | str:
-    value = level_value(cell)
-    return value if isinstance(value, str) else float(value)
 
 
 def is_reachable(n: int, alpha: float, tails: int) -> bool:
@@ -41,25 +34,15 @@ def require_reachable(n: int, alpha: float, tails: int, setting: str) -> None:
         )
 
 
-class FactorColumn(Spec):
+class FactorColumn(ManifestColumn):
     """The column of a collection's manifest that says at which level each image is."""
 
-    column: ColumnName
     levels: Levels | None = Field(None, description="Only these; the order of ordinal ones")
     spacing: Spacing | None = Field(None, description="Linear for numbers, nominal for words")
     reference: GivenLevel | None = Field(
         None, description="0, or 1 if logarithmic; without that the middle level; the first nominal"
     )
-    unit: Annotated[str, Field(max_length=32)] = ""
-    where: dict[ColumnName, GivenLevel] = Field(
-        {}, description="Only the images with these values in other columns"
-    )
     fit: Fit = "stretch"
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_its_name(cls, given: Any) -> Any:
-        return {"column": given} if isinstance(given, str) else given
 
     @model_validator(mode="after")
     def _order_is_given(self) -> Self:

@@ -1,7 +1,7 @@
 """The three kinds of design, as the server needs them."""
 
 import json
-from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator
 from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
@@ -25,7 +25,6 @@ from invarlab_renderer.stimuli.as_they_are import describe_images, render_images
 from invarlab_renderer.stimuli.report import SetReport, describe_set
 from invarlab_renderer.stimuli.sets import render_set
 from invarlab_renderer.stimuli.sharding import StoredRecords
-from invarlab_renderer.stimuli.views import Views
 from invarlab_renderer.transformed.report import describe_transformed
 from invarlab_renderer.transformed.sets import TransformedSet
 
@@ -42,36 +41,20 @@ class OpenSet:
     store: Store
     prefix: str
     n_images: int
-    id_at: Callable[[int], str]
     render: _Render
     describe: Callable[[], SetReport]
 
     def records(self) -> StoredRecords:
         return StoredRecords(self.store, self.prefix, self.n_images)
 
-    def rows_of(self, ids: Sequence[str]) -> list[int]:
-        wanted = set(ids)
-        rows = {name: row for row in range(self.n_images) if (name := self.id_at(row)) in wanted}
-        if unknown := [name for name in ids if name not in rows]:
-            raise InputError(
-                f"The set has no image {unknown[0]!r}. Its manifest lists the ids, such as "
-                f"{self.id_at(0)!r}.",
-                "ids",
-            )
-        return [rows[name] for name in ids]
-
-    def images(self, rows: Sequence[int]) -> Iterator[tuple[str, NDArray[np.uint8]]]:
-        """The id and pixels at each row. Shards that lack one are rendered first."""
-        if outside := [row for row in rows if not 0 <= row < self.n_images]:
-            raise InputError(
-                f"The set has no row {outside[0]}. Its rows run from 0 to {self.n_images - 1}.",
-                "rows",
-            )
-        list(self.render(rows))
-        keys = shard_keys(self.prefix, self.n_images)
-        for row in rows:
-            record = read_record(self.store, keys[row // SHARD_IMAGES], row % SHARD_IMAGES)
-            yield str(record["id"]), record["pixels"]
+    def image(self, row: int) -> NDArray[np.uint8]:
+        """Its shard is rendered first, if the store lacks it."""
+        if not 0 <= row < self.n_images:
+            raise InputError(f"The set's rows run from 0 to {self.n_images - 1}.", "row")
+        list(self.render([row]))
+        shard, place = divmod(row, SHARD_IMAGES)
+        record = read_record(self.store, shard_keys(self.prefix, self.n_images)[shard], place)
+        return np.asarray(record["pixels"])
 
 
 def open_set(
@@ -91,10 +74,8 @@ def open_set(
     if isinstance(design, AsTheyAre):
         if not isinstance(collection, StoredImages):
             raise InputError("This design needs a collection of images.", "collection")
-        entries = collection.entries
         return opened(
-            len(entries),
-            lambda row: str(entries[row]["row"]["id"]),
+            len(collection.entries),
             partial(render_images, design, collection, store, prefix, threads),
             partial(describe_images, collection, store, prefix),
         )
@@ -104,17 +85,14 @@ def open_set(
     if isinstance(design, StimulusDesign):
         if design.recipe.colour and not has_images:
             raise InputError("Colour needs a collection of images.", "collection")
-        views = Views(design, collection)
         return opened(
             design.n_images,
-            lambda row: views[row].id,
             partial(render_set, design, collection, store, prefix, threads, settings),
             partial(describe_set, design, collection, store, prefix, threads),
         )
     images = TransformedSet(design, collection)
     return opened(
         images.n_images,
-        lambda row: images.condition(row).id,
         partial(images.render, store, prefix, threads),
         partial(describe_transformed, images, store, prefix),
     )

@@ -7,7 +7,6 @@ from contextlib import closing
 import grpc
 
 from invarlab_core import versions
-from invarlab_core.errors import InputError
 from invarlab_core.settings import Settings
 from invarlab_core.specs.collection import CollectionSpec
 from invarlab_core.store import Store
@@ -17,12 +16,15 @@ from invarlab_proto.renderer.v1.renderer_pb2 import (
     ExportSetResponse,
     Image,
     ImportCollectionResponse,
+    ListImagesResponse,
     Progress,
 )
 from invarlab_proto.rpc import CHUNK_BYTES, answering
 from invarlab_renderer.collections.importing import import_collection
+from invarlab_renderer.collections.packs import read_index
 from invarlab_renderer.designs import OpenSet, open_set
 from invarlab_renderer.export import png, zipped_set
+from invarlab_renderer.stimuli.report import Row
 
 ROWS_PER_MESSAGE = 2000
 
@@ -46,6 +48,15 @@ class Renderer(renderer_pb2_grpc.RendererServicer):
                 except StopIteration as end:
                     yield ImportCollectionResponse(summary_json=end.value.model_dump_json())
 
+    def ListImages(
+        self, request: renderer_pb2.ListImagesRequest, context: grpc.ServicerContext
+    ) -> Iterator[ListImagesResponse]:
+        with answering(context, self._settings):
+            store = Store(self._settings.store_url, request.project)
+            images = read_index(store, request.collection_prefix)["images"]
+            for rows in _in_parts([image["row"] for image in images]):
+                yield ListImagesResponse(manifest_json=rows)
+
     def RenderSet(
         self, request: renderer_pb2.StimulusSet, context: grpc.ServicerContext
     ) -> Iterator[Progress]:
@@ -57,9 +68,8 @@ class Renderer(renderer_pb2_grpc.RendererServicer):
     ) -> Iterator[DescribeSetResponse]:
         with answering(context, self._settings):
             report = self._open(request, context).describe()
-            for start in range(0, len(report.manifest), ROWS_PER_MESSAGE):
-                rows = report.manifest[start : start + ROWS_PER_MESSAGE]
-                yield DescribeSetResponse(manifest_json=json.dumps(rows))
+            for rows in _in_parts(report.manifest):
+                yield DescribeSetResponse(manifest_json=rows)
             if report.calibration:
                 yield DescribeSetResponse(calibration_json=json.dumps(report.calibration))
             yield DescribeSetResponse(contact_sheet_png=report.contact_sheet)
@@ -76,16 +86,12 @@ class Renderer(renderer_pb2_grpc.RendererServicer):
             for chunk in zipped_set(manifest, stimuli.records(), threads, CHUNK_BYTES):
                 yield ExportSetResponse(zip_chunk=chunk)
 
-    def GetImages(
-        self, request: renderer_pb2.GetImagesRequest, context: grpc.ServicerContext
-    ) -> Iterator[Image]:
+    def GetImage(
+        self, request: renderer_pb2.GetImageRequest, context: grpc.ServicerContext
+    ) -> Image:
         with answering(context, self._settings):
-            if bool(request.ids) == bool(request.rows):
-                raise InputError("Give either the ids of images or their rows.", "ids")
-            stimuli = self._open(request.set, context)
-            rows = stimuli.rows_of(request.ids) if request.ids else request.rows
-            for row, (image_id, pixels) in zip(rows, stimuli.images(rows), strict=True):
-                yield Image(id=image_id, row=row, png=png(pixels, request.thumbnail_size))
+            pixels = self._open(request.set, context).image(request.row)
+            return Image(png=png(pixels, request.thumbnail_size))
 
     def _open(self, request: renderer_pb2.StimulusSet, context: grpc.ServicerContext) -> OpenSet:
         _require_version(context, request.version, versions.STIMULI)
@@ -99,6 +105,11 @@ def _rendering(stimuli: OpenSet) -> Generator[Progress, None, None]:
     with closing(stimuli.render()) as work:
         for done in work:
             yield Progress(done=done, total=stimuli.n_images)
+
+
+def _in_parts(rows: list[Row]) -> Iterator[str]:
+    for start in range(0, len(rows), ROWS_PER_MESSAGE):
+        yield json.dumps(rows[start : start + ROWS_PER_MESSAGE])
 
 
 def _require_version(context: grpc.ServicerContext, asked: int, own: int) -> None:

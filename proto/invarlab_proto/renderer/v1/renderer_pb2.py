@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n)invarlab_proto/renderer/v1/renderer.proto\x12\x14invarlab.renderer.v1\"\'\n\x08Progress\x12\x0c\n\x04\x64one\x18\x01 \x01(\x03\x12\r\n\x05total\x18\x02 \x01(\x03\"^\n\x17ImportCollectionRequest\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\x11\n\tspec_json\x18\x02 \x01(\t\x12\x0e\n\x06prefix\x18\x03 \x01(\t\x12\x0f\n\x07version\x18\x04 \x01(\x05\"o\n\x18ImportCollectionResponse\x12\x32\n\x08progress\x18\x01 \x01(\x0b\x32\x1e.invarlab.renderer.v1.ProgressH\x00\x12\x16\n\x0csummary_json\x18\x02 \x01(\tH\x00\x42\x07\n\x05\x65vent\"o\n\x0bStimulusSet\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\x19\n\x11\x63ollection_prefix\x18\x02 \x01(\t\x12\x13\n\x0b\x64\x65sign_json\x18\x03 \x01(\t\x12\x0e\n\x06prefix\x18\x04 \x01(\t\x12\x0f\n\x07version\x18\x05 \x01(\x05\"e\n\x11\x45xportSetResponse\x12\x32\n\x08progress\x18\x01 \x01(\x0b\x32\x1e.invarlab.renderer.v1.ProgressH\x00\x12\x13\n\tzip_chunk\x18\x02 \x01(\x0cH\x00\x42\x07\n\x05\x65vent\"u\n\x10GetImagesRequest\x12.\n\x03set\x18\x01 \x01(\x0b\x32!.invarlab.renderer.v1.StimulusSet\x12\x0b\n\x03ids\x18\x02 \x03(\t\x12\x0c\n\x04rows\x18\x03 \x03(\x03\x12\x16\n\x0ethumbnail_size\x18\x04 \x01(\r\"-\n\x05Image\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0b\n\x03row\x18\x02 \x01(\x03\x12\x0b\n\x03png\x18\x03 \x01(\x0c\"o\n\x13\x44\x65scribeSetResponse\x12\x17\n\rmanifest_json\x18\x01 \x01(\tH\x00\x12\x1a\n\x10\x63\x61libration_json\x18\x02 \x01(\tH\x00\x12\x1b\n\x11\x63ontact_sheet_png\x18\x03 \x01(\x0cH\x00\x42\x06\n\x04part2\xdf\x03\n\x08Renderer\x12s\n\x10ImportCollection\x12-.invarlab.renderer.v1.ImportCollectionRequest\x1a..invarlab.renderer.v1.ImportCollectionResponse0\x01\x12P\n\tRenderSet\x12!.invarlab.renderer.v1.StimulusSet\x1a\x1e.invarlab.renderer.v1.Progress0\x01\x12]\n\x0b\x44\x65scribeSet\x12!.invarlab.renderer.v1.StimulusSet\x1a).invarlab.renderer.v1.DescribeSetResponse0\x01\x12Y\n\tExportSet\x12!.invarlab.renderer.v1.StimulusSet\x1a\'.invarlab.renderer.v1.ExportSetResponse0\x01\x12R\n\tGetImages\x12&.invarlab.renderer.v1.GetImagesRequest\x1a\x1b.invarlab.renderer.v1.Image0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n)invarlab_proto/renderer/v1/renderer.proto\x12\x14invarlab.renderer.v1\"\'\n\x08Progress\x12\x0c\n\x04\x64one\x18\x01 \x01(\x03\x12\r\n\x05total\x18\x02 \x01(\x03\"^\n\x17ImportCollectionRequest\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\x11\n\tspec_json\x18\x02 \x01(\t\x12\x0e\n\x06prefix\x18\x03 \x01(\t\x12\x0f\n\x07version\x18\x04 \x01(\x05\"o\n\x18ImportCollectionResponse\x12\x32\n\x08progress\x18\x01 \x01(\x0b\x32\x1e.invarlab.renderer.v1.ProgressH\x00\x12\x16\n\x0csummary_json\x18\x02 \x01(\tH\x00\x42\x07\n\x05\x65vent\"?\n\x11ListImagesRequest\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\x19\n\x11\x63ollection_prefix\x18\x02 \x01(\t\"+\n\x12ListImagesResponse\x12\x15\n\rmanifest_json\x18\x01 \x01(\t\"o\n\x0bStimulusSet\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\x19\n\x11\x63ollection_prefix\x18\x02 \x01(\t\x12\x13\n\x0b\x64\x65sign_json\x18\x03 \x01(\t\x12\x0e\n\x06prefix\x18\x04 \x01(\t\x12\x0f\n\x07version\x18\x05 \x01(\x05\"e\n\x11\x45xportSetResponse\x12\x32\n\x08progress\x18\x01 \x01(\x0b\x32\x1e.invarlab.renderer.v1.ProgressH\x00\x12\x13\n\tzip_chunk\x18\x02 \x01(\x0cH\x00\x42\x07\n\x05\x65vent\"f\n\x0fGetImageRequest\x12.\n\x03set\x18\x01 \x01(\x0b\x32!.invarlab.renderer.v1.StimulusSet\x12\x0b\n\x03row\x18\x02 \x01(\x03\x12\x16\n\x0ethumbnail_size\x18\x03 \x01(\r\"\x14\n\x05Image\x12\x0b\n\x03png\x18\x01 \x01(\x0c\"o\n\x13\x44\x65scribeSetResponse\x12\x17\n\rmanifest_json\x18\x01 \x01(\tH\x00\x12\x1a\n\x10\x63\x61libration_json\x18\x02 \x01(\tH\x00\x12\x1b\n\x11\x63ontact_sheet_png\x18\x03 \x01(\x0cH\x00\x42\x06\n\x04part2\xbe\x04\n\x08Renderer\x12s\n\x10ImportCollection\x12-.invarlab.renderer.v1.ImportCollectionRequest\x1a..invarlab.renderer.v1.ImportCollectionResponse0\x01\x12\x61\n\nListImages\x12\'.invarlab.renderer.v1.ListImagesRequest\x1a(.invarlab.renderer.v1.ListImagesResponse0\x01\x12P\n\tRenderSet\x12!.invarlab.renderer.v1.StimulusSet\x1a\x1e.invarlab.renderer.v1.Progress0\x01\x12]\n\x0b\x44\x65scribeSet\x12!.invarlab.renderer.v1.StimulusSet\x1a).invarlab.renderer.v1.DescribeSetResponse0\x01\x12Y\n\tExportSet\x12!.invarlab.renderer.v1.StimulusSet\x1a\'.invarlab.renderer.v1.ExportSetResponse0\x01\x12N\n\x08GetImage\x12%.invarlab.renderer.v1.GetImageRequest\x1a\x1b.invarlab.renderer.v1.Imageb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,16 +37,20 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_IMPORTCOLLECTIONREQUEST']._serialized_end=202
   _globals['_IMPORTCOLLECTIONRESPONSE']._serialized_start=204
   _globals['_IMPORTCOLLECTIONRESPONSE']._serialized_end=315
-  _globals['_STIMULUSSET']._serialized_start=317
-  _globals['_STIMULUSSET']._serialized_end=428
-  _globals['_EXPORTSETRESPONSE']._serialized_start=430
-  _globals['_EXPORTSETRESPONSE']._serialized_end=531
-  _globals['_GETIMAGESREQUEST']._serialized_start=533
-  _globals['_GETIMAGESREQUEST']._serialized_end=650
-  _globals['_IMAGE']._serialized_start=652
-  _globals['_IMAGE']._serialized_end=697
-  _globals['_DESCRIBESETRESPONSE']._serialized_start=699
-  _globals['_DESCRIBESETRESPONSE']._serialized_end=810
-  _globals['_RENDERER']._serialized_start=813
-  _globals['_RENDERER']._serialized_end=1292
+  _globals['_LISTIMAGESREQUEST']._serialized_start=317
+  _globals['_LISTIMAGESREQUEST']._serialized_end=380
+  _globals['_LISTIMAGESRESPONSE']._serialized_start=382
+  _globals['_LISTIMAGESRESPONSE']._serialized_end=425
+  _globals['_STIMULUSSET']._serialized_start=427
+  _globals['_STIMULUSSET']._serialized_end=538
+  _globals['_EXPORTSETRESPONSE']._serialized_start=540
+  _globals['_EXPORTSETRESPONSE']._serialized_end=641
+  _globals['_GETIMAGEREQUEST']._serialized_start=643
+  _globals['_GETIMAGEREQUEST']._serialized_end=745
+  _globals['_IMAGE']._serialized_start=747
+  _globals['_IMAGE']._serialized_end=767
+  _globals['_DESCRIBESETRESPONSE']._serialized_start=769
+  _globals['_DESCRIBESETRESPONSE']._serialized_end=880
+  _globals['_RENDERER']._serialized_start=883
+  _globals['_RENDERER']._serialized_end=1457
 # @@protoc_insertion_point(module_scope)

@@ -3,10 +3,8 @@
 isort:skip_file
 """
 
-from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from google.protobuf.internal import containers as _containers
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -96,6 +94,48 @@ class ImportCollectionResponse(_message.Message):
 Global___ImportCollectionResponse: _TypeAlias = ImportCollectionResponse  # noqa: Y015
 
 @_typing.final
+class ListImagesRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROJECT_FIELD_NUMBER: _builtins.int
+    COLLECTION_PREFIX_FIELD_NUMBER: _builtins.int
+    project: _builtins.str
+    collection_prefix: _builtins.str
+    def __init__(
+        self,
+        *,
+        project: _builtins.str = ...,
+        collection_prefix: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection_prefix", b"collection_prefix", "project", b"project"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListImagesRequest: _TypeAlias = ListImagesRequest  # noqa: Y015
+
+@_typing.final
+class ListImagesResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MANIFEST_JSON_FIELD_NUMBER: _builtins.int
+    manifest_json: _builtins.str
+    """The next rows, as a JSON list of objects."""
+    def __init__(
+        self,
+        *,
+        manifest_json: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["manifest_json", b"manifest_json"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListImagesResponse: _TypeAlias = ListImagesResponse  # noqa: Y015
+
+@_typing.final
 class StimulusSet(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -157,59 +197,47 @@ class ExportSetResponse(_message.Message):
 Global___ExportSetResponse: _TypeAlias = ExportSetResponse  # noqa: Y015
 
 @_typing.final
-class GetImagesRequest(_message.Message):
+class GetImageRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     SET_FIELD_NUMBER: _builtins.int
-    IDS_FIELD_NUMBER: _builtins.int
-    ROWS_FIELD_NUMBER: _builtins.int
+    ROW_FIELD_NUMBER: _builtins.int
     THUMBNAIL_SIZE_FIELD_NUMBER: _builtins.int
+    row: _builtins.int
+    """Of the manifest, counted from 0."""
     thumbnail_size: _builtins.int
-    """Larger images are shrunk to this many pixels along each side. With 0 they keep their size."""
+    """A larger image is shrunk to this many pixels along each side. With 0 it keeps its size."""
     @_builtins.property
     def set(self) -> Global___StimulusSet: ...
-    @_builtins.property
-    def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Either ids, or rows of the manifest counted from 0."""
-
-    @_builtins.property
-    def rows(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
     def __init__(
         self,
         *,
         set: Global___StimulusSet | None = ...,
-        ids: _abc.Iterable[_builtins.str] | None = ...,
-        rows: _abc.Iterable[_builtins.int] | None = ...,
+        row: _builtins.int = ...,
         thumbnail_size: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["set", b"set"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ids", b"ids", "rows", b"rows", "set", b"set", "thumbnail_size", b"thumbnail_size"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["row", b"row", "set", b"set", "thumbnail_size", b"thumbnail_size"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___GetImagesRequest: _TypeAlias = GetImagesRequest  # noqa: Y015
+Global___GetImageRequest: _TypeAlias = GetImageRequest  # noqa: Y015
 
 @_typing.final
 class Image(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
-    ID_FIELD_NUMBER: _builtins.int
-    ROW_FIELD_NUMBER: _builtins.int
     PNG_FIELD_NUMBER: _builtins.int
-    id: _builtins.str
-    row: _builtins.int
     png: _builtins.bytes
     def __init__(
         self,
         *,
-        id: _builtins.str = ...,
-        row: _builtins.int = ...,
         png: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "png", b"png", "row", b"row"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["png", b"png"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -41,6 +41,11 @@ class RendererStub:
                 request_serializer=invarlab__proto_dot_renderer_dot_v1_dot_renderer__pb2.ImportCollectionRequest.SerializeToString,
                 response_deserializer=invarlab__proto_dot_renderer_dot_v1_dot_renderer__pb2.ImportCollectionResponse.FromString,
                 _registered_method=True)
+        self.ListImages = channel.unary_stream(
+                '/invarlab.renderer.v1.Renderer/ListImages',
+                request_serializer=invarlab__proto_dot_renderer_dot_v1_dot_renderer__pb2.ListImagesRequest.SerializeToString,
+                response_deserializer=invarlab__proto_dot_renderer_dot_v1_dot_renderer__pb2.ListImagesResponse.FromString,
+                _registered_method=True)
         self.RenderSet = channel.unary_stream(
                 '/invarlab.renderer.v1.Renderer/RenderSet',
                 request_serializer=invarlab__proto_dot_renderer_dot_v1_dot_renderer__pb2.StimulusSet.SerializeToString,
@@ -56,9 +61,9 @@ class RendererStub:
                 request_serializer=invarlab__proto_dot_renderer_dot_v1_dot_renderer__pb2.StimulusSet.SerializeToString,
                 response_deserializer=invarlab__proto_dot_renderer_dot_v1_dot_renderer__pb2.ExportSetResponse.FromString,
                 _registered_method=True)
-        self.GetImages = channel.unary_stream(
-                '/invarlab.renderer.v1.Renderer/GetImages',
-                request_serializer=invarlab__proto_dot_renderer_dot_v1_dot_renderer__pb2.GetImagesRequest.SerializeToString,
+        self.GetImage = channel.unary_unary(
+                '/invarlab.renderer.v1.Renderer/GetImage',
+                request_serializer=invarlab__proto_dot_renderer_dot_v1_dot_renderer__pb2.GetImageRequest.SerializeToString,
                 response_deserializer=invarlab__proto_dot_renderer_dot_v1_dot_renderer__pb2.Image.FromString,
                 _registered_method=True)
 
@@ -70,6 +75,13 @@ class RendererServicer:
 
     def ImportCollection(self, request, context):
         """Imports an uploaded zip or a built-in collection. The last message holds the summary.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListImages(self, request, context):
+        """The manifest of an imported collection of images, before any set is made from it.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -97,8 +109,8 @@ class RendererServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
-    def GetImages(self, request, context):
-        """Single images, in the order asked for. It makes only those missing shards that hold them.
+    def GetImage(self, request, context):
+        """One image. If the store lacks its shard, only that one is made.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -111,6 +123,11 @@ def add_RendererServicer_to_server(servicer, server):
                     servicer.ImportCollection,
                     request_deserializer=invarlab__proto_dot_renderer_dot_v1_dot_renderer__pb2.ImportCollectionRequest.FromString,
                     response_serializer=invarlab__proto_dot_renderer_dot_v1_dot_renderer__pb2.ImportCollectionResponse.SerializeToString,
+            ),
+            'ListImages': grpc.unary_stream_rpc_method_handler(
+                    servicer.ListImages,
+                    request_deserializer=invarlab__proto_dot_renderer_dot_v1_dot_renderer__pb2.ListImagesRequest.FromString,
+                    response_serializer=invarlab__proto_dot_renderer_dot_v1_dot_renderer__pb2.ListImagesResponse.SerializeToString,
             ),
             'RenderSet': grpc.unary_stream_rpc_method_handler(
                     servicer.RenderSet,
@@ -127,9 +144,9 @@ def add_RendererServicer_to_server(servicer, server):
                     request_deserializer=invarlab__proto_dot_renderer_dot_v1_dot_renderer__pb2.StimulusSet.FromString,
                     response_serializer=invarlab__proto_dot_renderer_dot_v1_dot_renderer__pb2.ExportSetResponse.SerializeToString,
             ),
-            'GetImages': grpc.unary_stream_rpc_method_handler(
-                    servicer.GetImages,
-                    request_deserializer=invarlab__proto_dot_renderer_dot_v1_dot_renderer__pb2.GetImagesRequest.FromString,
+            'GetImage': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetImage,
+                    request_deserializer=invarlab__proto_dot_renderer_dot_v1_dot_renderer__pb2.GetImageRequest.FromString,
                     response_serializer=invarlab__proto_dot_renderer_dot_v1_dot_renderer__pb2.Image.SerializeToString,
             ),
     }
@@ -162,6 +179,33 @@ class Renderer:
             '/invarlab.renderer.v1.Renderer/ImportCollection',
             invarlab__proto_dot_renderer_dot_v1_dot_renderer__pb2.ImportCollectionRequest.SerializeToString,
             invarlab__proto_dot_renderer_dot_v1_dot_renderer__pb2.ImportCollectionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListImages(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/invarlab.renderer.v1.Renderer/ListImages',
+            invarlab__proto_dot_renderer_dot_v1_dot_renderer__pb2.ListImagesRequest.SerializeToString,
+            invarlab__proto_dot_renderer_dot_v1_dot_renderer__pb2.ListImagesResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -254,7 +298,7 @@ class Renderer:
             _registered_method=True)
 
     @staticmethod
-    def GetImages(request,
+    def GetImage(request,
             target,
             options=(),
             channel_credentials=None,
@@ -264,11 +308,11 @@ class Renderer:
             wait_for_ready=None,
             timeout=None,
             metadata=None):
-        return grpc.experimental.unary_stream(
+        return grpc.experimental.unary_unary(
             request,
             target,
-            '/invarlab.renderer.v1.Renderer/GetImages',
-            invarlab__proto_dot_renderer_dot_v1_dot_renderer__pb2.GetImagesRequest.SerializeToString,
+            '/invarlab.renderer.v1.Renderer/GetImage',
+            invarlab__proto_dot_renderer_dot_v1_dot_renderer__pb2.GetImageRequest.SerializeToString,
             invarlab__proto_dot_renderer_dot_v1_dot_renderer__pb2.Image.FromString,
             options,
             channel_credentials,

@@ -37,6 +37,8 @@ class RendererStub:
     def __new__(cls, channel: _aio.Channel) -> RendererAsyncStub: ...
     ImportCollection: _grpc.UnaryStreamMultiCallable[_renderer_pb2.ImportCollectionRequest, _renderer_pb2.ImportCollectionResponse]
     """Imports an uploaded zip or a built-in collection. The last message holds the summary."""
+    ListImages: _grpc.UnaryStreamMultiCallable[_renderer_pb2.ListImagesRequest, _renderer_pb2.ListImagesResponse]
+    """The manifest of an imported collection of images, before any set is made from it."""
     RenderSet: _grpc.UnaryStreamMultiCallable[_renderer_pb2.StimulusSet, _renderer_pb2.Progress]
     """Makes the shards that the store lacks."""
     DescribeSet: _grpc.UnaryStreamMultiCallable[_renderer_pb2.StimulusSet, _renderer_pb2.DescribeSetResponse]
@@ -45,8 +47,8 @@ class RendererStub:
     """
     ExportSet: _grpc.UnaryStreamMultiCallable[_renderer_pb2.StimulusSet, _renderer_pb2.ExportSetResponse]
     """Makes the shards that the store lacks, and then sends a zip of PNGs and their manifest.csv."""
-    GetImages: _grpc.UnaryStreamMultiCallable[_renderer_pb2.GetImagesRequest, _renderer_pb2.Image]
-    """Single images, in the order asked for. It makes only those missing shards that hold them."""
+    GetImage: _grpc.UnaryUnaryMultiCallable[_renderer_pb2.GetImageRequest, _renderer_pb2.Image]
+    """One image. If the store lacks its shard, only that one is made."""
 
 @_typing.type_check_only
 class RendererAsyncStub(RendererStub):
@@ -57,6 +59,8 @@ class RendererAsyncStub(RendererStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     ImportCollection: _aio.UnaryStreamMultiCallable[_renderer_pb2.ImportCollectionRequest, _renderer_pb2.ImportCollectionResponse]  # type: ignore[assignment]
     """Imports an uploaded zip or a built-in collection. The last message holds the summary."""
+    ListImages: _aio.UnaryStreamMultiCallable[_renderer_pb2.ListImagesRequest, _renderer_pb2.ListImagesResponse]  # type: ignore[assignment]
+    """The manifest of an imported collection of images, before any set is made from it."""
     RenderSet: _aio.UnaryStreamMultiCallable[_renderer_pb2.StimulusSet, _renderer_pb2.Progress]  # type: ignore[assignment]
     """Makes the shards that the store lacks."""
     DescribeSet: _aio.UnaryStreamMultiCallable[_renderer_pb2.StimulusSet, _renderer_pb2.DescribeSetResponse]  # type: ignore[assignment]
@@ -65,8 +69,8 @@ class RendererAsyncStub(RendererStub):
     """
     ExportSet: _aio.UnaryStreamMultiCallable[_renderer_pb2.StimulusSet, _renderer_pb2.ExportSetResponse]  # type: ignore[assignment]
     """Makes the shards that the store lacks, and then sends a zip of PNGs and their manifest.csv."""
-    GetImages: _aio.UnaryStreamMultiCallable[_renderer_pb2.GetImagesRequest, _renderer_pb2.Image]  # type: ignore[assignment]
-    """Single images, in the order asked for. It makes only those missing shards that hold them."""
+    GetImage: _aio.UnaryUnaryMultiCallable[_renderer_pb2.GetImageRequest, _renderer_pb2.Image]  # type: ignore[assignment]
+    """One image. If the store lacks its shard, only that one is made."""
 
 class RendererServicer(metaclass=_abc_1.ABCMeta):
     """Reads meshes and images and makes stimulus sets, in the artifact store. It keeps no state.
@@ -80,6 +84,14 @@ class RendererServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_renderer_pb2.ImportCollectionResponse], _abc.AsyncIterator[_renderer_pb2.ImportCollectionResponse]]:
         """Imports an uploaded zip or a built-in collection. The last message holds the summary."""
+
+    @_abc_1.abstractmethod
+    def ListImages(
+        self,
+        request: _renderer_pb2.ListImagesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_renderer_pb2.ListImagesResponse], _abc.AsyncIterator[_renderer_pb2.ListImagesResponse]]:
+        """The manifest of an imported collection of images, before any set is made from it."""
 
     @_abc_1.abstractmethod
     def RenderSet(
@@ -108,11 +120,11 @@ class RendererServicer(metaclass=_abc_1.ABCMeta):
         """Makes the shards that the store lacks, and then sends a zip of PNGs and their manifest.csv."""
 
     @_abc_1.abstractmethod
-    def GetImages(
+    def GetImage(
         self,
-        request: _renderer_pb2.GetImagesRequest,
+        request: _renderer_pb2.GetImageRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_abc.Iterator[_renderer_pb2.Image], _abc.AsyncIterator[_renderer_pb2.Image]]:
-        """Single images, in the order asked for. It makes only those missing shards that hold them."""
+    ) -> _typing.Union[_renderer_pb2.Image, _abc.Awaitable[_renderer_pb2.Image]]:
+        """One image. If the store lacks its shard, only that one is made."""
 
 def add_RendererServicer_to_server(servicer: RendererServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -13,12 +13,15 @@ from invarlab_analysis.step_run import StepRun
 from invarlab_analysis.studies.stimuli import Collection
 from invarlab_core.errors import InputError
 from invarlab_core.hashing import item_seed
-from invarlab_core.levels import level_text
+from invarlab_core.levels import as_level, level_text
 from invarlab_core.specs.checks import require_known
 from invarlab_core.specs.unit_axis import Axis, Level
 from invarlab_core.specs.unit_design import UnitDesign, Views, fit_study
-from invarlab_core.specs.unit_settings import FactorColumn, as_level
+from invarlab_core.specs.unit_settings import FactorColumn
 from invarlab_core.specs.unit_study import UnitStudySpec
+from invarlab_proto.renderer.v1.renderer_pb2 import ListImagesRequest
+from invarlab_proto.renderer.v1.renderer_pb2_grpc import RendererStub
+from invarlab_proto.rpc import calling
 
 Image = Mapping[str, Any]
 
@@ -94,9 +97,7 @@ def fit_ready_made(run: StepRun, spec: UnitStudySpec, collection: Collection) ->
     assert spec.factor
     if collection.summary.content != "images":
         raise InputError("A `factor` is a column of images. Give meshes a `transform`.", "factor")
-    # A set's manifest holds the same rows, but only once its images have been made.
-    index = json.loads(bytes(run.store.get(f"{collection.prefix}/index.json")))
-    crossing = Crossing([image["row"] for image in index["images"]], spec.factor)
+    crossing = Crossing(_manifest(run, collection), spec.factor)
     sizes = crossing.sizes
     classes = [
         each.model_copy(update={"n_identities": sizes[each.name]})
@@ -108,6 +109,13 @@ def fit_ready_made(run: StepRun, spec: UnitStudySpec, collection: Collection) ->
     for views in design.views().values():
         crossing.pick(views, design.axis, seed=0)
     return design
+
+
+def _manifest(run: StepRun, collection: Collection) -> list[Image]:
+    request = ListImagesRequest(project=run.project, collection_prefix=collection.prefix)
+    with calling("renderer", run.settings.renderer_address, run.settings) as (channel, options):
+        parts = RendererStub(channel).ListImages(request, **options)
+        return [row for part in parts for row in json.loads(part.manifest_json)]
 
 
 def _level(image: Image, column: str) -> Level | None:

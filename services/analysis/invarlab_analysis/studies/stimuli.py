@@ -1,45 +1,25 @@
 """Stimulus sets: the step that makes one, and how later steps find its images."""
 
 import json
-import math
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel
 
 from invarlab_analysis.stats.arrays import Indices
 from invarlab_analysis.step_run import Outcome, StepRun
-from invarlab_core import versions
-from invarlab_core.hashing import content_key
 from invarlab_core.shards import SHARD_IMAGES, read_shard, shard_keys
 from invarlab_core.specs.collection import CollectionSummary
 from invarlab_core.specs.stimuli import StimulusDesign
 from invarlab_core.specs.stimulus_sets import Design
-from invarlab_proto.renderer.v1 import renderer_pb2, renderer_pb2_grpc
+from invarlab_proto.renderer.sets import StoredSet
+from invarlab_proto.renderer.v1 import renderer_pb2_grpc
 from invarlab_proto.rpc import calling
 
-AnyDesign = TypeVar("AnyDesign", bound=Design)
 
-
-class StoredSet(BaseModel, Generic[AnyDesign]):
-    """A design applied to a collection. Its shards live in the cache, and can be made again."""
-
-    fingerprint: str
-    collection_prefix: str
-    design: AnyDesign
-    n_images: int
-    version: int = versions.STIMULI
-
-    @property
-    def key(self) -> str:
-        design = self.design.model_dump(mode="json")
-        return content_key("stimulus_set", self.version, self.fingerprint, design)
-
-    @property
-    def prefix(self) -> str:
-        return f"cache/stimuli/{self.key}"
+class AnySet(StoredSet):
+    """What studies add to a stored set."""
 
     @property
     def shard_keys(self) -> list[str]:
@@ -51,16 +31,6 @@ class StoredSet(BaseModel, Generic[AnyDesign]):
         return self.design.name if isinstance(self.design, StimulusDesign) else None
 
     @property
-    def n_bytes(self) -> int:
-        return self.n_images * math.prod(self.image_shape)
-
-    @property
-    def image_shape(self) -> tuple[int, ...]:
-        if isinstance(self.design, StimulusDesign):
-            return self.design.recipe.image_shape
-        return self.design.size, self.design.size, 3
-
-    @property
     def labels(self) -> dict[str, Any]:
         """The columns that its tables add."""
         if isinstance(self.design, StimulusDesign):
@@ -70,18 +40,6 @@ class StoredSet(BaseModel, Generic[AnyDesign]):
     @property
     def contact_sheet(self) -> str:
         return f"figures/{'-'.join(map(str, ['stimuli', *self.labels.values()]))}.png"
-
-    def request(self, project: str) -> renderer_pb2.StimulusSet:
-        return renderer_pb2.StimulusSet(
-            project=project,
-            collection_prefix=self.collection_prefix,
-            design_json=self.design.model_dump_json(),
-            prefix=self.prefix,
-            version=self.version,
-        )
-
-
-AnySet = StoredSet[Design]
 
 
 class Collection:
@@ -100,7 +58,7 @@ class Collection:
         return AnySet(**self._where, design=design, n_images=n_images)
 
 
-def render(run: StepRun, stimuli: StoredSet[Any], advance: Callable[[float], None]) -> None:
+def render(run: StepRun, stimuli: AnySet, advance: Callable[[float], None]) -> None:
     """Make the shards that the cache lacks, and keep all of them until this step ends."""
     run.hold({stimuli.prefix: stimuli.n_bytes})
     with calling("renderer", run.settings.renderer_address, run.settings) as (channel, options):

@@ -1,12 +1,12 @@
 """A step's parameters, and turning them into a step."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Self
 
 from pydantic import BaseModel
 
 from invarlab_analysis.step_run import StepRun
-from invarlab_analysis.studies.stimuli import StoredSet
+from invarlab_analysis.studies.stimuli import AnySet
 from invarlab_core.errors import InputError
 from invarlab_core.jobs.graph import StepPlan
 
@@ -30,9 +30,9 @@ class Task(BaseModel):
 def step_of(
     kind: str,
     label: str,
-    task: Task | StoredSet[Any],
+    task: Task | AnySet,
     cost: float,
-    reads: Sequence[StoredSet[Any]] = (),
+    reads: Sequence[AnySet] = (),
     after: Sequence[str] = (),
 ) -> StepPlan:
     """The sets that a step reads must exist first, and stay in the cache until it ends."""
@@ -41,6 +41,6 @@ def step_of(
     return StepPlan(kind, task.key, label, task.model_dump(mode="json"), cost, inputs, holds)
 
 
-def stimulus_step(stimuli: StoredSet[Any]) -> StepPlan:
+def stimulus_step(stimuli: AnySet) -> StepPlan:
     label = f"{stimuli.name} images" if stimuli.name else "images"
     return step_of("stimulus_set", label, stimuli, RENDER_COST * stimuli.n_images)

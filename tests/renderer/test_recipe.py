@@ -10,7 +10,7 @@ from scipy import stats
 from invarlab_core.errors import InputError
 from invarlab_core.specs.stimuli import Background, Scramble
 from invarlab_core.store import upload_key
-from invarlab_renderer.effects import Scene, Viewpoint
+from invarlab_renderer.scene import Scene, Viewpoint
 from invarlab_renderer.stimuli.background import PhaseNoise, model_amplitude
 from invarlab_renderer.stimuli.histogram import match_histogram
 from invarlab_renderer.stimuli.photograph import photograph_amplitude

@@ -6,7 +6,6 @@ from scipy import ndimage
 
 from invarlab_core.errors import InputError
 from invarlab_core.specs.transforms import FACTORS
-from invarlab_renderer.effects import EFFECTS
 
 SIZE = 96
 ANGLES = [0, 10, 45, 90, 135, 180, 270]
@@ -176,7 +175,6 @@ def test_meshes_are_seen_and_lit_from_where_the_levels_say(lab):
     assert np.sign(places("nose", azimuth=[-60, 60])[:, 0]).tolist() == [1, -1]
     assert np.sign(places("nose", elevation=[-60, 60])[:, 1]).tolist() == [-1, 1]
     assert np.sign(places("ball", light=[-60, 60])[:, 0]).tolist() == [-1, 1]
-    assert EFFECTS.keys() == FACTORS.keys()
 
 
 def test_an_object_that_would_leave_the_frame_is_refused(lab):

@@ -1,4 +1,4 @@
-"""Transformations. To add one, describe it here and give its effect in the renderer."""
+"""Transformations. Each entry of FACTORS has a module of its name in the renderer's `effects`."""
 
 import math
 from collections.abc import Callable, Sequence

@@ -10,9 +10,9 @@ from PIL import Image
 from invarlab_core.errors import InputError
 from invarlab_core.pixels import GREY
 from invarlab_renderer.collections.stored_images import StoredImage, StoredImages
-from invarlab_renderer.effects import Viewpoint
 from invarlab_renderer.objects.matte import TOLERANCE, Pixels, differences, without_background
 from invarlab_renderer.objects.placing import Sprite
+from invarlab_renderer.scene import Viewpoint
 
 TREATMENT_FIELD = ("treatment", "U20")  # of a shard
 

@@ -10,9 +10,9 @@ import numpy as np
 from PIL import Image
 
 from invarlab_core.specs.stimuli import Recipe
-from invarlab_renderer.effects import Scene, Viewpoint
 from invarlab_renderer.mesh import Mesh
 from invarlab_renderer.objects.placing import Sprite
+from invarlab_renderer.scene import Scene, Viewpoint
 from invarlab_renderer.stimuli.raster import shaded_scene
 
 _DISTANCE = 4  # in radii of the sphere around the mesh

@@ -14,7 +14,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from invarlab_renderer.effects import Overlay, Scene, Viewpoint
+from invarlab_renderer.scene import Overlay, Scene, Viewpoint
 
 # An overlay as bytes, OVERSAMPLING times as fine as the frame, with the object's centre at its own.
 Sprite = NDArray[np.uint8]

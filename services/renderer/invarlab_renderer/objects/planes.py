@@ -7,7 +7,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from invarlab_renderer.effects import Overlay, Scene
+from invarlab_renderer.scene import Overlay, Scene
 from invarlab_renderer.stimuli.histogram import match_histogram
 from invarlab_renderer.stimuli.raster import Layer
 

@@ -7,8 +7,8 @@ from numba import njit
 from numpy.typing import NDArray
 
 from invarlab_core.specs.stimuli import Recipe
-from invarlab_renderer.effects import Scene, Viewpoint
 from invarlab_renderer.mesh import Mesh
+from invarlab_renderer.scene import Scene, Viewpoint
 
 # (size, size) grey levels of an object, negative where there is none.
 Layer = NDArray[np.int16]

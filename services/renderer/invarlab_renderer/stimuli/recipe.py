@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 from invarlab_core.hashing import item_seed
 from invarlab_core.specs.stimuli import Recipe, StimulusDesign
 from invarlab_core.specs.transforms import FACTORS
-from invarlab_renderer.effects import Scene, Viewpoint
 from invarlab_renderer.objects.planes import Planes, coloured, paste
+from invarlab_renderer.scene import Scene, Viewpoint
 from invarlab_renderer.stimuli.background import PhaseNoise
 from invarlab_renderer.stimuli.histogram import match_histogram
 from invarlab_renderer.stimuli.raster import Layer

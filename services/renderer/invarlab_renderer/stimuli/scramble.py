@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from invarlab_core.specs.stimuli import Scramble
-from invarlab_renderer.effects import Scene
 from invarlab_renderer.objects.planes import Planes, outline
+from invarlab_renderer.scene import Scene
 from invarlab_renderer.stimuli.draws import random_words
 
 

@@ -10,10 +10,11 @@ from invarlab_core.shards import Shard, empty_shard
 from invarlab_core.specs.stimuli import Recipe, StimulusDesign
 from invarlab_core.store import Store
 from invarlab_renderer.collections.stored_images import StoredImages
-from invarlab_renderer.effects import EFFECTS, Scene
+from invarlab_renderer.effects import at_level
 from invarlab_renderer.objects.image_objects import TREATMENT_FIELD, load_object
 from invarlab_renderer.objects.placing import placer
 from invarlab_renderer.objects.planes import Planes, matched_object, outline, to_planes
+from invarlab_renderer.scene import Scene
 from invarlab_renderer.stimuli.background import PhaseNoise, model_amplitude
 from invarlab_renderer.stimuli.photograph import photograph_amplitude
 from invarlab_renderer.stimuli.raster import shaded_scene
@@ -39,7 +40,7 @@ def render_set(
     views, recipe, seed = Views(design, objects), design.recipe, design.seed
     backgrounds = functools.cache(lambda: _backgrounds(recipe, store, limits))
     load = functools.lru_cache(maxsize=threads)(functools.partial(_drawing, objects, recipe))
-    effect = functools.partial(EFFECTS[design.factor], neutral_scene(design))
+    effect = functools.partial(at_level, neutral_scene(design), design.factor)
     scene_at = functools.lru_cache(maxsize=1024)(effect)
     extra = [TREATMENT_FIELD] if isinstance(objects, StoredImages) else []
 

@@ -16,10 +16,11 @@ from invarlab_core.specs.stimuli import Background, Recipe
 from invarlab_core.store import Store
 from invarlab_renderer.collections.stored import StoredCollection
 from invarlab_renderer.collections.stored_images import StoredImages
-from invarlab_renderer.effects import EFFECTS, Overlay, Scene, Viewpoint
+from invarlab_renderer.effects import at_level
 from invarlab_renderer.objects.image_objects import TREATMENT_FIELD
 from invarlab_renderer.objects.placing import composite, placer
 from invarlab_renderer.objects.planes import Planes, matched_object, to_overlay, to_planes
+from invarlab_renderer.scene import Overlay, Scene, Viewpoint
 from invarlab_renderer.stimuli.background import PhaseNoise, model_amplitude
 from invarlab_renderer.stimuli.recipe import measure_object
 from invarlab_renderer.stimuli.sharding import Task, batches, write_missing_shards
@@ -84,7 +85,7 @@ class TransformedSet:
                 place = placer(shown.sprite, size)
             if condition.level != level:
                 level = condition.level
-                scene = EFFECTS[design.factor](neutral, level)
+                scene = at_level(neutral, design.factor, level)
                 if design.match_histograms:
                     overlay = _matched(
                         place, scene, item_seed(design.seed, source.identity, "ties")

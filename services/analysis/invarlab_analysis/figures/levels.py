@@ -21,9 +21,7 @@ def level_curve(
     if axis.is_ordered:
         style.curve(axes, rows, "position", y, error, **line)
         return
-    by_level = rows.astype({y: float}).groupby("position")
-    mean = by_level[y].mean()
-    margin = by_level[error].mean().astype(float) if error else by_level[y].std()
+    mean, margin = style.mean_and_margin(rows, "position", y, error)
     line.update(linestyle="", marker="o", ms=3)
     axes.errorbar(mean.index, mean, margin, **line)
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import FigureBase
 from numpy.typing import NDArray
+from PIL import Image
 
 from invarlab_analysis.figures import style
 
@@ -22,16 +23,18 @@ def gallery(
     def draw(canvas: FigureBase) -> None:
         # One image of them all: an axes for each would take far longer to lay out.
         size, gap = images.shape[2], images.shape[2] // 25
-        coloured = images if images.ndim == 5 else np.repeat(images[..., None], 3, axis=-1)
         margins = [(0, 0), (0, 0), (gap, gap), (gap, gap), (0, 0)]
-        spaced = np.pad(coloured / 255, margins, constant_values=np.nan)
+        levels = np.nan_to_num(images, nan=255).round().astype(np.uint8)
+        spaced = np.pad(levels.reshape(*images.shape[:4], -1), margins, constant_values=255)
+        sheet = np.vstack([np.hstack(row) for row in spaced])
         pitch = size + 2 * gap
         axes = canvas.add_subplot(frame_on=False)
-        axes.imshow(np.nan_to_num(np.vstack([np.hstack(row) for row in spaced]), nan=1).clip(0, 1))
+        # Matplotlib resamples RGBA bytes in single precision, and all else in double.
+        axes.imshow(Image.fromarray(sheet.squeeze()).convert("RGBA"))
         axes.set_xticks(pitch * (np.arange(len(columns)) + 0.5), columns, fontsize=7.5)
         axes.set_yticks(pitch * (np.arange(len(rows)) + 0.5), rows, rotation=90, va="center")
         axes.tick_params(length=0, labeltop=True, labelbottom=False, pad=2)
-        for row, column in np.argwhere(np.isnan(spaced[:, :, gap, gap, 0])):
+        for row, column in np.argwhere(np.isnan(images.reshape(*images.shape[:2], -1)[..., 0])):
             axes.text(
                 pitch * (column + 0.5),
                 pitch * (row + 0.5),

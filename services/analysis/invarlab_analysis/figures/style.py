@@ -1,18 +1,15 @@
 """The look that all figures share, and the marks that several of them use."""
 
-import io
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from string import ascii_uppercase
 from typing import Any
 
 import matplotlib as mpl
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure, FigureBase
-from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.figure import FigureBase
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, SKY, GREEN, ORANGE, RED = "#0072B2", "#56B4E9", "#009E73", "#E69F00", "#D55E00"
@@ -35,6 +32,8 @@ mpl.rcParams.update(
     {
         "font.size": 8,
         "axes.titlesize": 9,
+        # A stated height spares Matplotlib the search for a free one, on every draw.
+        "axes.titley": 1,
         "xtick.labelsize": 7,
         "ytick.labelsize": 7,
         "axes.spines.top": False,
@@ -49,35 +48,11 @@ mpl.rcParams.update(
 
 
 @dataclass(frozen=True)
-class Picture:
-    svg: bytes
-    png: bytes
-
-
-@dataclass(frozen=True)
 class Drawing:
-    """A plot of the page's width, which can fill a figure or be one panel of a larger one."""
+    """A plot of the page's width."""
 
     height_inches: float
     draw: Callable[[FigureBase], None]
-
-
-def picture(*drawings: Drawing) -> Picture:
-    """Several drawings become lettered panels, one below the other."""
-    heights = [drawing.height_inches + 0.2 * (len(drawings) > 1) for drawing in drawings]
-    figure = Figure((WIDTH_INCHES, sum(heights)), dpi=300, layout="constrained")
-    canvases = figure.subfigures(len(drawings), height_ratios=heights, squeeze=False)[:, 0]
-    for letter, canvas, drawing in zip(ascii_uppercase, canvases, drawings, strict=False):
-        drawing.draw(canvas)
-        if len(drawings) > 1:
-            canvas.suptitle(letter, x=0.005, ha="left", fontsize=11, fontweight="bold")
-    # Laying out costs more than drawing, so it is done once for both files.
-    ConstrainedLayoutEngine().execute(figure)
-    figure.set_layout_engine(None)
-    svg, png = io.BytesIO(), io.BytesIO()
-    figure.savefig(svg, format="svg", metadata={"Date": None})
-    figure.savefig(png, format="png", pil_kwargs={"compress_level": 3})
-    return Picture(svg.getvalue(), png.getvalue())
 
 
 def panels(
@@ -144,17 +119,22 @@ def bars_with_dots(
     axes.set_xticks(range(len(labels)), labels, rotation=45, ha="right", rotation_mode="anchor")
 
 
+def mean_and_margin(
+    rows: pd.DataFrame, x: str, y: str, error: str | None
+) -> tuple[pd.Series, pd.Series]:
+    """At each x, the mean of y, and that of the column `error`, or else the s.d. of y."""
+    by_x = rows[y].astype(float).groupby(rows[x])
+    return by_x.mean(), rows[error].astype(float).groupby(rows[x]).mean() if error else by_x.std()
+
+
 def curve(
     axes: Axes, rows: pd.DataFrame, x: str, y: str, error: str | None = None, /, **line: Any
 ) -> None:
-    """The mean of y at each x, within the column `error`, or else ± 1 s.d. of the rows."""
-    by_x = rows.astype({y: float}).groupby(x)
-    mean = by_x[y].mean()
-    margin = by_x[error].mean().astype(float) if error else by_x[y].std()
+    mean, margin = mean_and_margin(rows, x, y, error)
     axes.plot(mean.index, mean, **line)
-    axes.fill_between(
-        mean.index, mean - margin, mean + margin, color=line["color"], alpha=0.2, lw=0
-    )
+    if margin.notna().any():
+        low, high = (mean - margin).to_numpy(), (mean + margin).to_numpy()
+        axes.fill_between(mean.index, low, high, color=line["color"], alpha=0.2, lw=0)
 
 
 def say_empty(axes: Axes, reason: str = "no selective units") -> None:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from invarlab_analysis.figures.style import Drawing, Picture, picture
+from invarlab_analysis.figures.pictures import Picture, picture
+from invarlab_analysis.figures.style import Drawing
 from invarlab_analysis.stats.across_networks import Estimate
 
 

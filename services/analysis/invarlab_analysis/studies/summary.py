@@ -8,7 +8,7 @@ import pandas as pd
 
 from invarlab_analysis.claims.judging import is_replication, judge_claims
 from invarlab_analysis.figures.calibration import calibration_figure
-from invarlab_analysis.figures.style import Picture, picture
+from invarlab_analysis.figures.pictures import Picture, lettered
 from invarlab_analysis.file_names import file_stem
 from invarlab_analysis.frames import frame_of
 from invarlab_analysis.provenance import described_recordings, methods_of, provenance_files
@@ -95,8 +95,8 @@ def _chapters(run: StepRun, task: SummaryTask, load: Load, outcome: Outcome) -> 
         for plot in plots:
             _keep(outcome, plot.name, plot.picture, model.shown_as, layer, seed)
         for number in sorted({plot.figure for plot in plots if plot.figure}):
-            panels = [plot.drawing for plot in plots if plot.figure == number]
-            _keep(outcome, f"figure{number}", picture(*panels), model.shown_as, layer, seed)
+            panels = [plot.picture for plot in plots if plot.figure == number]
+            _keep(outcome, f"figure{number}", lettered(panels), model.shown_as, layer, seed)
     for name, rows_by_key in summaries.items():
         outcome.tables.add_records(name, list(rows_by_key.values()))
     return chapters

@@ -17,7 +17,7 @@ SERVICES := gateway renderer features analysis
 IMAGE = $(REGISTRY:%=%/)invarlab-$(1):$(TAG)
 BUILD_ARGS = $(foreach name,BASE_IMAGE PIP_INDEX_URL $(1),$(if $($(name)),--build-arg '$(name)=$($(name))'))
 
-.PHONY: demo test test-weights lint bench stubs check-stubs lock secrets images check-images
+.PHONY: demo test test-weights lint bench bench-gpu stubs check-stubs lock secrets images check-images
 
 demo: $(READY)
 	$(BIN)/invarlab run examples/demo.yaml --out out/demo
@@ -38,6 +38,10 @@ lint: $(READY)
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks $(ARGS)
+
+# Checks that a CUDA GPU gives the numbers of the CPU, and prints the ratios on it.
+bench-gpu: $(READY)
+	$(BIN)/python -m benchmarks --gpu $(ARGS)
 
 stubs: $(READY)
 	$(call PROTOC,proto)

@@ -2,41 +2,68 @@
 
 import argparse
 import os
+import pkgutil
+import sys
+import traceback
 from pathlib import Path
 
+# By name, because a baseline's worker processes import this module again.
+ROWS = {
+    "stimuli": "science_rows:stimuli",
+    "network": "feature_rows:network",
+    "selectivity": "science_rows:selectivity",
+    "study": "science_rows:study",
+    "probes": "feature_rows:preferred_features",
+    "all_layers": "zoo_rows:all_layers",
+    "one_layer": "zoo_rows:one_layer",
+    "flat_memory": "zoo_rows:flat_memory",
+    "import": "science_rows:importing",
+    "start": "service_rows:start_up",
+    "requests": "service_rows:requests",
+    "account": "account:account",
+    "unit_sizes": "sizes:units",
+    "unit_tenfold": "sizes:units_tenfold",
+    "pattern_sizes": "sizes:patterns",
+    "rsa_sizes": "sizes:rsa",
+    "feature_sizes": "sizes:features",
+    "network_scaling": "scaling:networks",
+    "survey_scaling": "scaling:survey",
+}
+GPU_ROWS = {"agreement": "devices:agreement"} | {
+    name: ROWS[name] for name in ("network", "probes", "all_layers", "one_layer", "study")
+}
 
-def main() -> None:
-    # Imported here, because the baseline's worker processes import this module again.
-    from benchmarks import feature_rows, science_rows, service_rows, zoo_rows
+
+def main() -> int:
+    from benchmarks.harness import HEADER
     from benchmarks.meshes import modelnet_folder
     from invarlab_core.settings import usable_cores
 
-    rows = {
-        "stimuli": science_rows.stimuli,
-        "network": feature_rows.network,
-        "selectivity": science_rows.selectivity,
-        "study": science_rows.study,
-        "probes": feature_rows.preferred_features,
-        "all_layers": zoo_rows.all_layers,
-        "one_layer": zoo_rows.one_layer,
-        "flat_memory": zoo_rows.flat_memory,
-        "import": science_rows.importing,
-        "start": service_rows.start_up,
-        "requests": service_rows.requests,
-    }
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rows", nargs="*", help=f"of {', '.join(rows)}; by default all")
+    parser.add_argument("rows", nargs="*", help=f"of {', '.join(ROWS)}; by default all")
     parser.add_argument("--meshes", type=Path, help="an unpacked ModelNet10")
+    parser.add_argument("--gpu", action="store_true", help=f"only {', '.join(GPU_ROWS)}, on CUDA")
     arguments = parser.parse_args()
+    rows = GPU_ROWS if arguments.gpu else ROWS
     if unknown := set(arguments.rows) - set(rows):
         parser.error(f"unknown rows: {', '.join(unknown)}")
     os.environ.pop("INVARLAB_URL", None)
+    if arguments.gpu:
+        os.environ["INVARLAB_DEVICE"] = "cuda"
+    failed = []
     with modelnet_folder(arguments.meshes) as folder:
-        print(f"{f'On {usable_cores()} cores':42}{'invarlab':>10} {'baseline':>10}   ratio")
+        print(f"On {usable_cores()} cores\n{HEADER}")
         for name in arguments.rows or rows:
-            for row in rows[name](folder):
-                print(row, flush=True)
+            try:
+                for row in pkgutil.resolve_name(f"benchmarks.{rows[name]}")(folder):
+                    print(row, flush=True)
+            except Exception:
+                traceback.print_exc()
+                failed.append(name)
+    if failed:
+        print(f"These rows failed: {', '.join(failed)}", file=sys.stderr)
+    return bool(failed)
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

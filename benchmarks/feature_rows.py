@@ -45,7 +45,8 @@ def network(folder: Path) -> Iterator[Row]:
     baseline, plain = timed(lambda: baseline_network.responses(images, 0, device=device))
     error = float(np.linalg.norm(np.concatenate(responses) - plain) / np.linalg.norm(plain))
     agreement = require(error < 1e-4, f"relative error {error:.1e}, on {device}")
-    yield Row(f"{len(images):,} images to relu5", ours, baseline, 3, agreement, memory.bytes)
+    target = 2 if device == "cuda" else 3
+    yield Row(f"{len(images):,} images to relu5", ours, baseline, target, agreement, memory.bytes)
 
 
 def preferred_features(_: Path) -> Iterator[Row]:
@@ -63,4 +64,5 @@ def preferred_features(_: Path) -> Iterator[Row]:
     )
     error = float(np.linalg.norm(refined - plain) / np.linalg.norm(plain - image))
     agreement = require(error < 1e-3, f"the image's change within {error:.1e}, on {device}")
-    yield Row("feature image, 5,000 probes", ours, baseline, 10, agreement, memory.bytes)
+    target = 2 if device == "cuda" else 10
+    yield Row("feature image, 5,000 probes", ours, baseline, target, agreement, memory.bytes)

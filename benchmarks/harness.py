@@ -4,11 +4,13 @@ import os
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import TypeVar
+from unittest.mock import patch
 
 import psutil
 
@@ -28,26 +30,34 @@ class Row:
     ours: float
     """Seconds."""
     baseline: float | None
-    target: float
+    target: float | None
     """The ratio to reach; or without a baseline, the seconds to stay under."""
     agreement: str = ""
     peak_bytes: int = 0
 
     def __str__(self) -> str:
         if self.baseline is None:
-            figures = f"{self.ours:8.3f} s {'':19} target under {self.target:g} s"
+            against, target = "", f"under {self.target:g} s" if self.target else ""
+            missed = self.target and self.ours > self.target
         else:
             ratio = self.baseline / self.ours
-            figures = (
-                f"{self.ours:8.2f} s {self.baseline:8.2f} s {ratio:6.1f}x  target {self.target:g}x"
-            )
-        memory = f"; largest process {self.peak_bytes / 1e9:.2f} GB" if self.peak_bytes else ""
-        return f"{self.work:42}{figures}{memory}" + f"\n    {self.agreement}" * bool(self.agreement)
+            against, target = f"{self.baseline:7.2f} s {ratio:6.1f}x", f"{self.target:g}x"
+            missed = self.target and ratio < self.target
+        memory = f"{self.peak_bytes / 1e9:.2f} GB" if self.peak_bytes else ""
+        line = f"{self.work:52}{self.ours:8.3f} s {against:>17} {target:>13} {memory:>8}"
+        return line + "  MISSED" * bool(missed) + f"\n    {self.agreement}" * bool(self.agreement)
+
+
+HEADER = f"{'work':52}{'invarlab':>10} {'baseline':>9} {'ratio':>7} {'target':>13} {'memory':>8}"
+
+
+class DisagreementError(Exception):
+    """invarlab and what it is compared with gave different results."""
 
 
 def require(agrees: bool, agreement: str) -> str:
     if not agrees:
-        raise SystemExit(f"The two sides disagree: {agreement}")
+        raise DisagreementError(agreement)
     return agreement
 
 
@@ -60,26 +70,42 @@ def timed(work: Callable[[], Result]) -> tuple[float, Result]:
 class PeakMemory:
     """The largest resident size of any process that this one has started, ten times a second."""
 
+    def __init__(self, own: bool = False) -> None:
+        """With `own`, of this process itself."""
+        self.bytes, self._own, self._ended = 0, own, threading.Event()
+        self._sampler = threading.Thread(target=self._sample, daemon=True)
+
     def __enter__(self) -> "PeakMemory":
-        self.bytes, self._ended = 0, threading.Event()
-        threading.Thread(target=self._sample, daemon=True).start()
+        self._sampler.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._ended.set()
+        self._sampler.join()
 
     def _sample(self) -> None:
-        processes = psutil.Process().children(recursive=True)
-        while not self._ended.wait(0.1):
+        this = psutil.Process()
+        for turn in count():
+            if turn % 10 == 0:  # Listing them takes longer than measuring them.
+                processes = [this] if self._own else this.children(recursive=True)
             for process in processes:
                 with suppress(psutil.NoSuchProcess):
                     self.bytes = max(self.bytes, process.memory_info().rss)
+            if self._ended.wait(0.1):
+                return
+
+
+@contextmanager
+def variables(**values: object) -> Iterator[None]:
+    """INVARLAB_* settings for the stacks and commands that start meanwhile."""
+    named = {f"INVARLAB_{name.upper()}": str(value) for name, value in values.items()}
+    with patch.dict(os.environ, named):
+        yield
 
 
 @contextmanager
 def empty_home() -> Iterator[Home]:
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ["INVARLAB_HOME"] = folder
+    with tempfile.TemporaryDirectory() as folder, variables(home=folder):
         yield Home(Path(folder))
 
 
@@ -91,17 +117,29 @@ def warm_stack() -> Iterator[Client]:
         embedded_stack(home) as address,
         Client(address.url, address.api_key) as client,
     ):
-        small = {
-            "kind": "unit_invariance",
-            "collection": "builtin:furniture",
-            "classes": TARGETS,
-            "models": [{"name": "alexnet_caffe", "seeds": [100, 101, 102]}],
-            "selectivity": {"identities": 10, "alpha": 0.01},
-            "unit_types": {"identities": 4},
-            "effective_range": {"step": 90, "held_out_identities": 0},
-        }
-        finish(client, "studies", small)
+        finish(client, "studies", small_unit_study([100, 101, 102]) | {"stimuli": {"seed": 100}})
         yield client
+
+
+def small_unit_study(seeds: Iterable[int]) -> Json:
+    return {
+        "kind": "unit_invariance",
+        "collection": "builtin:furniture",
+        "classes": TARGETS,
+        "models": [{"name": "alexnet_caffe", "seeds": list(seeds)}],
+        "selectivity": {"identities": 10, "alpha": 0.01},
+        "unit_types": {"identities": 4},
+        "effective_range": {"step": 90, "held_out_identities": 0},
+    }
+
+
+def published_unit_study(meshes: Path, seeds: Iterable[int]) -> Json:
+    return {
+        "kind": "unit_invariance",
+        "collection": str(meshes),
+        "classes": CLASSES,
+        "models": [{"name": "alexnet_caffe", "seeds": list(seeds)}],
+    }
 
 
 def finish(client: Client, noun: Noun, spec: Json) -> Json:

@@ -17,6 +17,7 @@ from benchmarks.harness import (
     PeakMemory,
     Row,
     finish,
+    published_unit_study,
     require,
     timed,
     warm_stack,
@@ -79,23 +80,22 @@ def selectivity(folder: Path) -> Iterator[Row]:
     responses = np.concatenate([batch for (batch,) in batches])
     intact, scrambled = np.arange(len(responses)).reshape(2, len(CLASSES), IDENTITIES)
     selective_units(responses[:, :64].copy(), intact, scrambled, 0.001)
-    ours, found = timed(lambda: selective_units(responses, intact, scrambled, 0.001))
+    with PeakMemory(own=True) as memory:
+        ours, found = timed(lambda: selective_units(responses, intact, scrambled, 0.001))
     groups = responses.reshape(2, len(CLASSES), IDENTITIES, -1)
     baseline, expected = timed(
         lambda: baseline_statistics.selective_units(groups[0], groups[1], 0.001, usable_cores())
     )
     same = all(np.array_equal(found.unit[found.preferred == c], u) for c, u in enumerate(expected))
     agreement = require(same, f"{len(found.unit)} and {sum(map(len, expected))} units, one for one")
-    yield Row("selective units, nine targets", ours, baseline, 50, agreement)
+    yield Row("selective units, nine targets", ours, baseline, 50, agreement, memory.bytes)
 
 
 def study(folder: Path) -> Iterator[Row]:
     with warm_stack() as client, PeakMemory() as memory:
         scratch = Path(os.environ["INVARLAB_HOME"])
         spec = scratch / "spec.json"
-        one_network = [{"name": "alexnet_caffe", "seeds": [0]}]
-        document = {"kind": "unit_invariance", "collection": str(folder), "models": one_network}
-        spec.write_text(json.dumps(document | {"classes": CLASSES}))
+        spec.write_text(json.dumps(published_unit_study(folder, [0])))
         ours, summary = timed(lambda: _run(spec, scratch / "out"))
         again, _ = timed(lambda: _run(spec, scratch / "out"))
         counts, ranges = (
@@ -119,8 +119,9 @@ def study(folder: Path) -> Iterator[Row]:
             for name in TARGETS
         ),
     )
-    yield Row("one network, mesh files to report", ours, baseline, 4, agreement, memory.bytes)
-    yield Row("the same study again", again, None, 5)
+    target = 2 if device == "cuda" else 4
+    yield Row("one network, mesh files to report", ours, baseline, target, agreement, memory.bytes)
+    yield Row("the same study again", again, None, 5, "", memory.bytes)
 
 
 def _run(spec: Path, out: Path) -> Json:

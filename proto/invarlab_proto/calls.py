@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from functools import partial
 from typing import Any
@@ -117,3 +118,6 @@ class Health(health_pb2_grpc.HealthServicer):
         context.set_trailing_metadata(((LOAD_HEADER, str(len(self._calls.running))),))
         serving = request.service == LIVENESS or not self._readiness.fault()
         return health_pb2.HealthCheckResponse(status="SERVING" if serving else "NOT_SERVING")
+
+    # Otherwise probes would queue behind long calls, and a busy service would be taken for dead.
+    Check.experimental_thread_pool = ThreadPoolExecutor(2)  # type: ignore[attr-defined]

@@ -26,10 +26,18 @@ from invarlab_proto.calls import AWAY, Calls, Health, subject_metadata
 from invarlab_proto.replicas import least_busy
 
 CHUNK_BYTES = 1 << 20
+# Further calls wait for one of them.
+CALL_THREADS = 64
 RETRY_SECONDS = (0.2, 0.5)
 
 _OPTIONS = [
     ("grpc.max_receive_message_length", 64 << 20),
+    # Past the usual 8 KiB, a long exception would reach its caller as an error about headers.
+    ("grpc.max_metadata_size", 1 << 20),
+    # A fixed window with large frames takes a third less time than the adaptive one.
+    ("grpc.http2.bdp_probe", 0),
+    ("grpc.http2.lookahead_bytes", 8 * CHUNK_BYTES),
+    ("grpc.http2.max_frame_size", 4 * CHUNK_BYTES),
     ("grpc.enable_http_proxy", 0),
     # A second server on the same port would silently take half of the calls.
     ("grpc.so_reuseport", 0),
@@ -87,7 +95,7 @@ def serve(address: str, service: str, register: Callable[[grpc.Server], None]) -
     readiness = Readiness({"store": partial(check_store, store)} if store else {})
     sweep_scratch(settings.scratch)
     calls = Calls(service, readiness)
-    server = grpc.server(ThreadPoolExecutor(64), options=_OPTIONS, interceptors=[calls])
+    server = grpc.server(ThreadPoolExecutor(CALL_THREADS), options=_OPTIONS, interceptors=[calls])
     register(server)
     health_pb2_grpc.add_HealthServicer_to_server(Health(service, readiness, calls), server)
     names = [service, health.SERVICE_NAME, reflection.SERVICE_NAME]
@@ -117,7 +125,7 @@ def answering(context: grpc.ServicerContext, settings: Settings) -> Iterator[Non
         yield
     except InputError as error:
         context.set_trailing_metadata((("field-bin", (error.field or "").encode()),))
-        # Details are percent-encoded into a header, which a peer may refuse beyond 8 KiB.
+        # Details are percent-encoded into a header, which other clients refuse beyond 8 KiB.
         context.abort(grpc.StatusCode.INVALID_ARGUMENT, _shortened(str(error)))
     except UnavailableError as error:
         log.warning("%s", logs.with_cause(error))
@@ -155,5 +163,5 @@ def _bearer(settings: Settings) -> str:
 
 
 def _shortened(message: str) -> str:
-    limit = 2400
-    return message.encode()[:limit].decode(errors="ignore") + "..." * (len(message) > limit)
+    kept = message.encode()[:2400].decode(errors="ignore")
+    return kept if kept == message else f"{kept}..."

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from multiprocessing import get_context
@@ -75,7 +74,7 @@ def _keep(outputs: list[Tensor], module: nn.Module, given: tuple[Tensor], output
 def _network(name: str, device: str) -> nn.Module:
     torch.backends.cudnn.allow_tf32 = False
     choice = ModelChoice(name, "random", 0, Initialisation(SCHEME))
-    network = Zoo(None, "", True, 1 << 33).load(choice, lambda name: nullcontext(Path(name)))
+    network = Zoo(None, "", True, 1 << 33).load(choice, lambda name: partial(Path, name))
     assert isinstance(network, nn.Module)
     return network.to(device)
 

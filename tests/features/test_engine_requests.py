@@ -2,9 +2,9 @@
 
 import subprocess
 import sys
-import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,7 +12,7 @@ import torch
 
 from invarlab_core.errors import InputError
 from invarlab_features.engine import Engine, Layer, Model, Readout, alexnet, backends, onnx_network
-from invarlab_features.engine.batching import read_in_order
+from invarlab_features.engine.batching import in_order
 
 MODEL = Model("alexnet_caffe", "random", 0)
 IMAGES = np.zeros((2, 227, 227), np.uint8)
@@ -167,20 +167,19 @@ def test_images_are_read_only_a_little_ahead(engine):
 
 
 def test_closing_a_stream_drops_its_queued_batches():
-    started, release = [], threading.Event()
+    futures = []
 
-    def read(batch):
-        started.append(batch)
-        if batch > 0:
-            release.wait(30)
-        return [np.zeros(1)]
+    def submit(work, batch):
+        """A pool that finishes the first batch, and starts no other."""
+        futures.append(Future())
+        if batch == 0:
+            futures[0].set_result(work(batch))
+        return futures[-1]
 
-    with ThreadPoolExecutor(1) as pool:
-        stream = read_in_order(pool, read, ((batch, 1) for batch in range(100)), ahead=8)
-        next(stream)
-        stream.close()
-        release.set()
-    assert started in ([0], [0, 1])
+    stream = in_order(SimpleNamespace(submit=submit), str, range(100), ahead=8)
+    assert next(stream) == "0"
+    stream.close()
+    assert [future.cancelled() for future in futures] == [False] + [True] * 7
 
 
 def test_a_stage_that_does_not_fit_the_one_before_is_refused():

@@ -24,7 +24,7 @@ from benchmarks import baseline_network
 from benchmarks.feature_service import Stimuli, feature_service
 from invarlab_core.store import upload_key
 from invarlab_proto.features.v1 import features_pb2 as pb
-from invarlab_proto.rpc import channel
+from invarlab_proto.rpc import CALL_THREADS, channel
 from tests.features.extracting import pictures, relative_error
 
 NAME = "invarlab.features.v1.Features"
@@ -55,9 +55,16 @@ def refused(code, message):
     return pytest.raises(grpc.RpcError, match=f"(?s)StatusCode.{code}.*{message}")
 
 
-def test_it_starts_without_pytorch():
-    code = "import sys, invarlab_features.server as s; s.Features(s.Settings(device='cpu')); "
-    subprocess.run([sys.executable, "-c", code + "assert 'torch' not in sys.modules"], check=True)
+def test_it_starts_without_network_libraries_and_turns_their_telemetry_off():
+    script = """
+import os, sys
+os.environ.pop("ORT_DISABLE_TELEMETRY", None)
+from invarlab_features.server import Features, Settings
+Features(Settings(device="cpu"))
+assert not {"torch", "numba", "onnxruntime"} & set(sys.modules)
+assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_health_and_reflection_are_open_and_calls_need_the_token(service):
@@ -139,6 +146,43 @@ def test_cancelled_calls_give_up_their_turn(service):
         service.request(SMALL, shard, ["last"]), **service.options | {"timeout": 60}
     )
     assert sum(len(message.ids) for message in stream) == 40
+
+
+def test_health_answers_while_every_thread_is_taken(service):
+    network = pb.DescribeModelRequest(model=PIXELS)
+    image = pb.Image(id="one", height=1, width=1, pixels=b"0")
+    first = pb.ExtractRequest(
+        network=network, readouts=[pb.Readout(layer="pixels")], images=[image]
+    )
+    outboxes, streams = [queue.Queue() for _ in range(CALL_THREADS)], []
+    try:
+        for outbox in outboxes:
+            outbox.put(first)
+            streams.append(service.features.Extract(iter(outbox.get, None), **service.options))
+            next(streams[-1])
+        with channel(service.settings.features_address) as connection:
+            request = health_pb2.HealthCheckRequest(service="liveness")
+            health = health_pb2_grpc.HealthStub(connection).Check(request, timeout=30)
+        assert health.status == health.SERVING
+    finally:
+        for outbox in outboxes:
+            outbox.put(None)
+
+
+def test_a_long_error_arrives_with_its_cause(service):
+    stimuli = service.put(IMAGES)
+    request = service.request(PIXELS, stimuli, ["pixels"])
+    request.runtime.device_name = "x" * 40_000
+    with refused("FAILED_PRECONDITION", "Submit the study again"):
+        service.respond(request, stimuli)
+
+
+def test_an_image_to_refine_must_be_square(service):
+    request = pb.RefineImageRequest(
+        runtime=service.describe(ALEXNET, ["relu5"]).runtime, image=b"0"
+    )
+    with refused("INVALID_ARGUMENT", "not a square image"):
+        service.features.RefineImage(request, **service.options)
 
 
 def test_a_request_from_another_runtime_or_other_weights_is_refused(service):

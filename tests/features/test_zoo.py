@@ -336,10 +336,9 @@ def test_a_waiting_draw_is_seen_by_every_way_of_reading_or_writing():
     assert not twin.weight.equal(read.weight)
 
 
-def test_a_large_draw_does_not_depend_on_the_threads(monkeypatch):
+def test_a_large_draw_does_not_depend_on_the_threads():
     def weights(n_threads):
-        monkeypatch.setattr(torch, "get_num_threads", lambda: n_threads)
-        with Draws(0, "test") as draws:
+        with Draws(0, "test", n_threads) as draws:
             weight = nn.init.normal_(nn.Linear(2048, 3000).weight, 1, 2)
             plain = torch.empty(3000, 1024).uniform_(3, 4)
         draws.finish()

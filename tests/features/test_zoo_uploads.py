@@ -5,12 +5,11 @@ import io
 import re
 import sys
 import zipfile
-from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 import safetensors.torch
 import timm
@@ -19,6 +18,7 @@ import torchvision
 from onnx import TensorProto, helper, numpy_helper
 
 from invarlab_core.errors import InputError
+from invarlab_features.engine.onnx_network import open_session
 from invarlab_features.zoo.families import installed
 from invarlab_features.zoo.interface import ModelChoice, PreprocessingOverrides
 from invarlab_features.zoo.layers import select_layers
@@ -29,18 +29,21 @@ SMALL = "squeezenet1_1"
 
 class Project:
     def __init__(self, folder):
-        self.folder = folder
+        self.folder, self.n_reads = folder, 0
 
     def add(self, contents):
         upload = hashlib.sha256(contents).hexdigest()
         (self.folder / upload).write_bytes(contents)
         return upload
 
-    @contextmanager
     def __call__(self, upload):
         if not (self.folder / upload).exists():
             raise InputError("no such upload")
-        yield self.folder / upload
+        return partial(self.read, upload)
+
+    def read(self, upload):
+        self.n_reads += 1
+        return self.folder / upload
 
 
 @pytest.fixture
@@ -180,6 +183,15 @@ def test_checkpoints_differ_by_content_and_stay_with_their_project(zoo, project,
             call(first, Project(project.folder / "other"))
 
 
+def test_an_upload_is_not_read_again_to_be_described(zoo, project, state):
+    checkpoint = ModelChoice(SMALL, project.add(saved(state)))
+    for choice in (checkpoint, onnx_choice(project, graph([node("Relu", "x", "y")]))):
+        project.n_reads = 0
+        for call in (zoo.outline, zoo.identify) * 2:
+            call(choice, project)
+        assert project.n_reads == 1
+
+
 def node(operator, inputs, output, **attributes):
     return helper.make_node(operator, inputs.split(), [output], **attributes)
 
@@ -256,9 +268,7 @@ def test_every_onnx_file_comes_to_take_colour_channels_first(zoo, project, shape
     choice = onnx_choice(project, model, 8)
     loaded = zoo.load(choice, project)
     images = np.random.default_rng(0).random((2, 3, 8, 8), np.float32)
-    session = onnxruntime.InferenceSession(
-        loaded.SerializeToString(), providers=["CPUExecutionProvider"]
-    )
+    session = open_session(loaded.SerializeToString(), "cpu")
     (got,) = session.run(["y"], {loaded.graph.input[0].name: images})
     expected = torch.from_numpy(images)
     if 1 in shape:
@@ -304,6 +314,10 @@ def refused_graphs():
         (graph([node("Softmax", "x", "y", axis=0)]), "other images of a batch"),
         (graph([node("RandomNormalLike", "x", "y")], (1, 3, 8, 8)), "chance"),
         (graph([node("Reshape", "x s", "y")], weights={"s": np.array([1, 192])}), "does not run"),
+        (
+            graph([node("Tile", "x r", "y")], weights={"r": np.array([1, 1, 1000, 1000])}),
+            "more than 2 GiB of working memory for 5 images",
+        ),
         (graph([relu], ("n", 3, 8, 16)), "not square"),
         (graph([relu], ("n", 4, 8, 8)), "1 or 3 channels"),
         (graph([relu], ("n", 3, "h", "w")), "give preprocessing.size"),
@@ -320,8 +334,10 @@ def test_onnx_refusals(zoo, project, model, message):
 
 
 PLUGIN = """
+from functools import partial
 from pathlib import Path
 from torch import nn
+from invarlab_features.engine.onnx_network import open_session
 from invarlab_features.zoo.families.installed import InstalledModel
 from invarlab_features.zoo.interface import Preprocessing
 

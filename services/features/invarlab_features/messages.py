@@ -1,15 +1,18 @@
 """Between the feature service's messages and its own types."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+import math
+from collections import deque
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import asdict, fields
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from invarlab_core.errors import InputError
-from invarlab_features.engine import Runtime
-from invarlab_features.engine.interface import Floats, Images, Indices
+from invarlab_features.engine import Probes, Runtime
+from invarlab_features.engine.interface import Doubles, Floats, Images, Indices
 from invarlab_features.extraction.interface import Products, Projection, Readout
 from invarlab_features.zoo.interface import (
     Initialisation,
@@ -67,6 +70,17 @@ def pixels(image: features_pb2.Image) -> Images:
     return values.reshape(image.height, image.width, *([3] if len(values) > area else []))
 
 
+def grey_levels(image: bytes) -> Doubles:
+    side = math.isqrt(len(image) // 8)
+    if len(image) != 8 * side**2:
+        raise InputError(f"{len(image):,} bytes are not a square image of float64", "image")
+    return np.frombuffer(image, "<f8").reshape(side, side)
+
+
+def probes(message: features_pb2.Probes) -> Probes:
+    return Probes(**{field.name: getattr(message, field.name) for field in fields(Probes)})
+
+
 def layer_message(layer: Layer, source: str | None) -> features_pb2.Layer:
     return features_pb2.Layer(
         name=layer.name,
@@ -82,14 +96,20 @@ def runtime_message(runtime: Runtime) -> features_pb2.Runtime:
     return features_pb2.Runtime(**asdict(runtime))
 
 
-def responses(ids: Sequence[str], arrays: Sequence[Floats]) -> Iterator[features_pb2.Responses]:
-    for place, array in enumerate(arrays):
-        first, *_ = parts = chunks(array, "<f4")
-        yield features_pb2.Responses(
-            readout=place, ids=ids, chunk=first.tobytes(), n_units=array.shape[1]
-        )
-        for chunk in parts[1:]:
-            yield features_pb2.Responses(readout=place, chunk=chunk.tobytes())
+def responses(
+    waiting: deque[str], groups: Generator[list[Floats], None, None]
+) -> Iterator[features_pb2.Responses]:
+    """Each group takes its rows' ids from the front of `waiting`."""
+    with closing(groups):
+        for arrays in groups:
+            ids = [waiting.popleft() for _ in arrays[0]]
+            for place, array in enumerate(arrays):
+                parts = chunks(array, "<f4")
+                yield features_pb2.Responses(
+                    readout=place, ids=ids, chunk=next(parts), n_units=array.shape[1]
+                )
+                for chunk in parts:
+                    yield features_pb2.Responses(readout=place, chunk=chunk)
 
 
 def products(
@@ -99,13 +119,14 @@ def products(
         yield features_pb2.Products(
             readout=place,
             ids=() if place or part else ids,
-            chunk=chunk.tobytes(),
+            chunk=chunk,
             magnitude=found.magnitude,
             progress=progress,
         )
 
 
-def chunks(array: NDArray[Any], dtype: str) -> list[NDArray[np.uint8]]:
-    """Views of the array's bytes; at least one."""
+def chunks(array: NDArray[Any], dtype: str) -> Iterator[bytes]:
+    """At least one."""
     data = np.ascontiguousarray(array, dtype).reshape(-1).view(np.uint8)
-    return [data[start : start + CHUNK_BYTES] for start in range(0, max(len(data), 1), CHUNK_BYTES)]
+    for start in range(0, max(len(data), 1), CHUNK_BYTES):
+        yield data[start : start + CHUNK_BYTES].tobytes()

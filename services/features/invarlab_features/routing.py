@@ -13,9 +13,10 @@ from invarlab_core.settings import Settings
 from invarlab_features import messages, unit_engine
 from invarlab_features.engine import Engine, Runtime
 from invarlab_features.engine.interface import Floats, Images
+from invarlab_features.libraries import imported
 from invarlab_features.stored import Project
-from invarlab_features.zoo.interface import Layer, ModelChoice
 from invarlab_features.zoo.layers import select_layers
+from invarlab_features.zoo.preprocessing import CAFFE_PREPROCESSING
 from invarlab_proto.features.v1 import features_pb2
 
 if TYPE_CHECKING:
@@ -39,16 +40,16 @@ class Router:
         """Made on first use, because its libraries take seconds to import."""
         with self._starting:
             if self._extractor is None:
-                from invarlab_features.extraction.extractor import Extractor
-
-                self._extractor = Extractor(self.engine, self._settings)
+                imported("torch")
+                module = imported("invarlab_features.extraction.extractor")
+                self._extractor = module.Extractor(self.engine, self._settings)
             return self._extractor
 
     def layers(
         self, request: features_pb2.ListLayersRequest, project: Project
     ) -> features_pb2.LayerList:
         choice = messages.model_choice(request.model)
-        layers, preprocessing = unit_engine.chosen_layers(request.layers), unit_engine.PREPROCESSING
+        layers, preprocessing = unit_engine.chosen_layers(request.layers), CAFFE_PREPROCESSING
         if not (layers and unit_engine.model_of(choice)):
             outline = self.extractor.zoo.outline(choice, project.upload)
             layers, preprocessing = (
@@ -56,7 +57,10 @@ class Router:
                 outline.preprocessing,
             )
         return features_pb2.LayerList(
-            layers=[self._layer(choice, layer) for layer in layers],
+            layers=[
+                messages.layer_message(layer, unit_engine.source_of(choice, layer.name))
+                for layer in layers
+            ],
             preprocessing=features_pb2.Preprocessing(**asdict(preprocessing)),
         )
 
@@ -165,11 +169,6 @@ class Router:
         """Both paths give one network the same hash."""
         model = unit_engine.model_of(source.choice)
         return self._units.weights_hash(model) if model else source.identity.weights_hash
-
-    def _layer(self, choice: ModelChoice, layer: Layer) -> features_pb2.Layer:
-        is_known = unit_engine.model_of(choice) and layer.name in unit_engine.LAYERS
-        source = self.engine.source(choice.name, layer.name) if is_known else None
-        return messages.layer_message(layer, source)
 
 
 def _given(asked: features_pb2.Runtime) -> features_pb2.Runtime:

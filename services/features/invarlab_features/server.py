@@ -1,20 +1,17 @@
 """The gRPC face of the feature service."""
 
-import math
 from collections import deque
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from functools import partial
 from itertools import chain
 
 import grpc
-import numpy as np
 
 from invarlab_core.errors import InputError
 from invarlab_core.settings import Settings
 from invarlab_features import messages, unit_engine
-from invarlab_features.engine import Probes
 from invarlab_features.routing import ChangedError, Router
 from invarlab_features.stored import MissingShardError, Project
 from invarlab_proto.features.v1 import features_pb2, features_pb2_grpc
@@ -54,9 +51,7 @@ class Features(features_pb2_grpc.FeaturesServicer):
     ) -> Iterator[features_pb2.Responses]:
         with self._answering(context), self._project(request.project, context) as project:
             ids = deque[str]()
-            with closing(self._router.respond(request, project, ids)) as groups:
-                for arrays in groups:
-                    yield from messages.responses([ids.popleft() for _ in arrays[0]], arrays)
+            yield from messages.responses(ids, self._router.respond(request, project, ids))
 
     def Compare(
         self, request: features_pb2.CompareRequest, context: grpc.ServicerContext
@@ -86,10 +81,8 @@ class Features(features_pb2_grpc.FeaturesServicer):
             if not first.HasField("network"):
                 raise InputError("the first message must name the network", "network")
             with self._project(first.network.project, context) as project:
-                extractor, source = (
-                    self._router.extractor,
-                    self._router.source(first.network, project),
-                )
+                extractor = self._router.extractor
+                source = self._router.source(first.network, project)
                 readers = extractor.readers(source, messages.readouts(first.readouts))
                 # Each message is answered before the next is read, as its sender may be waiting.
                 for request in chain([first], request_iterator):
@@ -99,11 +92,8 @@ class Features(features_pb2_grpc.FeaturesServicer):
                         )
                     ids = deque(image.id for image in request.images)
                     images = [messages.pixels(image) for image in request.images]
-                    with closing(extractor.responses(source, readers, images.copy)) as groups:
-                        for arrays in groups:
-                            yield from messages.responses(
-                                [ids.popleft() for _ in arrays[0]], arrays
-                            )
+                    groups = extractor.responses(source, readers, images.copy)
+                    yield from messages.responses(ids, groups)
 
     def GetConvolution(
         self, request: features_pb2.GetConvolutionRequest, context: grpc.ServicerContext
@@ -119,14 +109,13 @@ class Features(features_pb2_grpc.FeaturesServicer):
                     stride=found.stride,
                     padding=found.padding,
                     groups=found.groups,
-                    chunk=chunk.tobytes(),
+                    chunk=chunk,
                 )
 
     def RefineImage(
         self, request: features_pb2.RefineImageRequest, context: grpc.ServicerContext
     ) -> features_pb2.RefinedImage:
         with self._answering(context):
-            pixels, spots = np.frombuffer(request.image, "<f8"), request.probes
             refined = self._router.engine.refine(
                 [
                     (
@@ -137,8 +126,8 @@ class Features(features_pb2_grpc.FeaturesServicer):
                 ],
                 self._router.same_backend(request.runtime),
                 request.layer,
-                pixels.reshape(math.isqrt(len(pixels)), -1),
-                Probes(**{field.name: getattr(spots, field.name) for field in fields(Probes)}),
+                messages.grey_levels(request.image),
+                messages.probes(request.probes),
                 request.gain,
             )
             image = refined.image.astype("<f8").tobytes()

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from invarlab_core.errors import InputError
@@ -11,6 +12,7 @@ from invarlab_core.settings import Settings
 from invarlab_core.shards import Shard, read_shard
 from invarlab_core.store import Store, upload_key
 from invarlab_features.engine.interface import Images
+from invarlab_features.zoo.interface import Upload
 
 
 class MissingShardError(Exception):
@@ -18,7 +20,7 @@ class MissingShardError(Exception):
 
 
 class Project:
-    """For one request. Each upload is copied from the store once, and deleted on `close`."""
+    """For one request. An upload that is read is copied from the store, and deleted on `close`."""
 
     def __init__(self, name: str, settings: Settings, is_waiting: Callable[[], bool]) -> None:
         self._name, self._settings = name, settings
@@ -57,15 +59,11 @@ class Project:
             raise InputError("there are no images to compare", "stimuli")
         return ids
 
-    @contextmanager
-    def upload(self, upload_id: str) -> Iterator[Path]:
-        if upload_id not in self._copies:
-            self._copies[upload_id] = self._copy(upload_id)
-        yield self._copies[upload_id]
-
-    def _copy(self, upload_id: str) -> Path:
-        store, key, limit = self._store(), upload_key(upload_id), self._settings.max_model_bytes
-        size = store.size(key) if re.fullmatch("[0-9a-f]{64}", upload_id) else None
+    def upload(self, upload_id: str) -> Upload:
+        store, limit = self._store(), self._settings.max_model_bytes
+        size = (
+            store.size(upload_key(upload_id)) if re.fullmatch("[0-9a-f]{64}", upload_id) else None
+        )
         if size is None:
             raise InputError(f"there is no upload {upload_id!r}; upload the file first", "model")
         if size > limit:
@@ -74,11 +72,15 @@ class Project:
                 f"{limit:,}",
                 "model",
             )
-        folder = self._files.enter_context(scratch_folder(self._settings.scratch))
-        path = Path(folder, upload_id)
-        with path.open("wb") as file:
-            store.copy_to(key, file)
-        return path
+        return partial(self._copy, upload_id)
+
+    def _copy(self, upload_id: str) -> Path:
+        if upload_id not in self._copies:
+            path = self._files.enter_context(scratch_folder(self._settings.scratch)) / upload_id
+            with path.open("wb") as file:
+                self._store().copy_to(upload_key(upload_id), file)
+            self._copies[upload_id] = path
+        return self._copies[upload_id]
 
     def _store(self) -> Store:
         if not self._settings.store_url:

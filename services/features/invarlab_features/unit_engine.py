@@ -12,7 +12,7 @@ from invarlab_features import engine
 from invarlab_features.engine import alexnet
 from invarlab_features.engine.interface import Floats, Images
 from invarlab_features.extraction.interface import Readout, n_units
-from invarlab_features.zoo.interface import Layer, ModelChoice, Preprocessing
+from invarlab_features.zoo.interface import Layer, ModelChoice
 
 # Each stream of whole early layers holds hundreds of megabytes, so the others wait their turn.
 WIDE_UNITS, WIDE_STREAMS = 200_000, 3
@@ -22,12 +22,6 @@ LAYERS = {
     stage.name: Layer(stage.name, stage.name, 0, None, "ReLU", stage.layer.shape, "channels_first")
     for stage in _CHAIN.stages
 }
-PREPROCESSING = Preprocessing(
-    _CHAIN.input_size,
-    "bilinear",
-    tuple(mean / 255 for mean in _CHAIN.channel_means),
-    (1 / 255,) * 3,
-)
 
 
 def model_of(choice: ModelChoice) -> engine.Model | None:
@@ -53,12 +47,16 @@ def chosen_layers(selectors: Sequence[str]) -> list[Layer] | None:
     return [layer for name, layer in LAYERS.items() if any(name in each for each in matches)]
 
 
+def source_of(choice: ModelChoice, layer: str) -> str | None:
+    return _CHAIN.source(layer) if model_of(choice) else None
+
+
 def takes_readouts(readouts: Sequence[Readout]) -> bool:
     return all(each.layer in LAYERS and not (each.pool or each.projection) for each in readouts)
 
 
 def takes_pixels(pixels: Images) -> bool:
-    return pixels.shape[1:] == (PREPROCESSING.size, PREPROCESSING.size)
+    return pixels.shape[1:] == (_CHAIN.input_size, _CHAIN.input_size)
 
 
 class UnitEngine:

@@ -82,6 +82,13 @@ class Architecture:
     def input_size(self) -> int:
         return self.stages[0].in_size
 
+    def source(self, layer: str) -> str | None:
+        """The layer that `layer` convolves, or None if it reads an image or a pooled map."""
+        for before, stage in pairwise(self.stages):
+            if stage.name == layer and not before.pooled:
+                return before.name
+        return None
+
     def random_weights(self, seed: int) -> dict[str, Floats]:
         """N(0, 1 / fan-in) kernels by layer name, as (channel, input in group, row, column)."""
         weights = {}

@@ -11,12 +11,10 @@ from invarlab_features.engine.architecture import GreyNetwork
 from invarlab_features.engine.catalog import require_choice
 from invarlab_features.engine.interface import Backend, Device, Network, Runtime
 from invarlab_features.engine.patches.probing import PatchNetwork
+from invarlab_features.libraries import imported
 
 # Raise this with any change that can alter a bit of a response; it is part of cache keys.
 ENGINE_VERSION = 4
-
-# As measured by `python -m benchmarks.network`; ONNX Runtime has not been timed on CUDA.
-FASTER_BACKEND: dict[Device, Backend] = {"cpu": "torch", "cuda": "torch"}
 
 
 def resolve_device(device: str) -> Device:
@@ -30,16 +28,14 @@ def resolve_device(device: str) -> Device:
 
 def resolve_backend(backend: str, device: Device) -> Backend:
     require_choice("backend", backend, ["auto", *get_args(Backend)])
-    return FASTER_BACKEND[device] if backend == "auto" else cast(Backend, backend)
+    return "torch" if backend == "auto" else cast(Backend, backend)
 
 
 @cache
 def describe(backend: Backend, device: Device) -> Runtime:
     """Raises if the back end cannot really run on the device."""
     if backend == "torch":
-        import torch
-
-        version = f"torch {torch.__version__}"
+        version = f"torch {imported('torch').__version__}"
         if device == "cpu":
             version += f", numba {metadata.version('numba')}"
     else:
@@ -85,9 +81,7 @@ def prepare_patches(network: GreyNetwork, device: Device) -> PatchNetwork:
 
 def _device_name(device: Device) -> str:
     if device == "cuda":
-        import torch
-
-        return torch.cuda.get_device_name()
+        return str(imported("torch").cuda.get_device_name())
     from llvmlite import binding
 
     # The micro-architecture decides which kernels the libraries pick, and so the last bits.
@@ -100,6 +94,4 @@ def _has_cuda() -> bool:
         ctypes.CDLL("nvcuda.dll" if platform.system() == "Windows" else "libcuda.so.1")
     except OSError:
         return False
-    import torch
-
-    return torch.cuda.is_available()
+    return bool(imported("torch").cuda.is_available())

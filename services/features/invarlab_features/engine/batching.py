@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from invarlab_core.errors import InputError
-from invarlab_features.engine.interface import BatchReader, Floats, Images
+from invarlab_features.engine.interface import Images
 
 READ_AHEAD_BYTES = 256 << 20
 
@@ -39,18 +39,6 @@ def full_batches(
     if filled:
         batch[filled:] = 0
         yield batch, filled
-
-
-def read_in_order(
-    pool: Executor, read: BatchReader, batches: Iterable[tuple[Images, int]], ahead: int
-) -> Generator[list[Floats], None, None]:
-    """Responses batch by batch, with at most `ahead` batches queued, running or waiting."""
-
-    def read_without_padding(padded: tuple[Images, int]) -> list[Floats]:
-        batch, n_images = padded
-        return [responses[:n_images] for responses in read(batch)]
-
-    return in_order(pool, read_without_padding, batches, ahead)
 
 
 def in_order(

@@ -1,6 +1,7 @@
 """One stage's Winograd convolution on the CPU: Numba transforms around PyTorch's products."""
 
 import platform
+import threading
 from collections.abc import Callable
 from math import prod
 
@@ -27,8 +28,8 @@ def aligned_zeros(shape: tuple[int, ...]) -> Floats:
     return torch.zeros(shape, dtype=torch.float32).numpy()
 
 
-class Scratch:
-    """Named buffers for one thread, whose contents are undefined and which only ever grow."""
+class Scratch(threading.local):
+    """Each thread's named buffers, whose contents are undefined and which only ever grow."""
 
     def __init__(self) -> None:
         self._buffers: dict[str, Floats] = {}
@@ -38,6 +39,10 @@ class Scratch:
         if name not in self._buffers or len(self._buffers[name]) < size:
             self._buffers[name] = aligned_zeros((size,))
         return self._buffers[name][:size].reshape(shape)
+
+
+# Kept, because fresh pages cost as much as the work done on them.
+scratch = Scratch()
 
 
 class Convolution:
@@ -56,7 +61,7 @@ class Convolution:
         self.parts = [slice(start, start + step) for start in range(0, batch_size, step)]
         self._multiply = prepare_products(tiling.transform_kernel(kernel, "cpu"), step * tiles)
 
-    def run(self, maps: Floats, layer: Floats, pad: int, scratch: Scratch) -> None:
+    def run(self, maps: Floats, layer: Floats, pad: int) -> None:
         """From padded `maps` into `layer`, starting at row and column `pad`."""
         tiling, stage, span = self._tiling, self._tiling.stage, self._tiling.span
         grid = (len(maps), tiling.tiles_per_side, tiling.tiles_per_side, span, span)

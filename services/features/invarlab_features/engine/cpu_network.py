@@ -8,7 +8,7 @@ import torch
 
 from invarlab_features.engine import cpu_kernels
 from invarlab_features.engine.architecture import LRN_SCALE, MID_GREY, GreyNetwork
-from invarlab_features.engine.cpu_convolution import Convolution, Scratch, aligned_zeros
+from invarlab_features.engine.cpu_convolution import Convolution, aligned_zeros, scratch
 from invarlab_features.engine.interface import BatchReader, Floats, Images, Indices, Selection
 from invarlab_features.engine.winograd import Tiling, cheapest_tiling
 
@@ -36,13 +36,13 @@ class CpuNetwork:
 
         def read(images: Images | Floats) -> list[Floats]:
             stay_on_this_thread()
-            space = _Workspace.of_this_thread(self._tilings)
+            inputs = _padded_inputs(self._tilings)
             responses = [np.empty((BATCH_SIZE, len(where)), np.float32) for where in positions]
             stride = self._tilings[0].stage.stride
-            cpu_kernels.stack_pixels(images, stride, MID_GREY, space.inputs[0])
+            cpu_kernels.stack_pixels(images, stride, MID_GREY, inputs[0])
             for index, convolution in enumerate(self._convolutions[: deepest + 1]):
                 for part in convolution.parts:
-                    layer = self._run_stage(index, part, space, feed_next=index < deepest)
+                    layer = self._run_stage(index, part, inputs, feed_next=index < deepest)
                     for selection, where, out in zip(selections, positions, responses, strict=True):
                         if selection.stage == index:
                             # The default mode would check each index again, and copy twice.
@@ -51,19 +51,17 @@ class CpuNetwork:
 
         return read
 
-    def _run_stage(self, index: int, part: slice, space: "_Workspace", feed_next: bool) -> Floats:
+    def _run_stage(self, index: int, part: slice, inputs: list[Floats], feed_next: bool) -> Floats:
         stage = self._tilings[index].stage
         pad, width = self._frame(index)
         if self._is_next_input(index):
-            layer = space.inputs[index + 1][part]
+            layer = inputs[index + 1][part]
         else:
-            layer = space.scratch("layer", (part.stop - part.start, width, width, stage.channels))
-        self._convolutions[index].run(space.inputs[index][part], layer, pad, space.scratch)
+            layer = scratch("layer", (part.stop - part.start, width, width, stage.channels))
+        self._convolutions[index].run(inputs[index][part], layer, pad)
         if stage.pooled and feed_next:
             next_pad = self._tilings[index + 1].stage.pad
-            cpu_kernels.normalise_and_pool(
-                layer, LRN_SCALE, space.inputs[index + 1][part], next_pad
-            )
+            cpu_kernels.normalise_and_pool(layer, LRN_SCALE, inputs[index + 1][part], next_pad)
         return layer
 
     def _is_next_input(self, index: int) -> bool:
@@ -86,24 +84,16 @@ class CpuNetwork:
         return np.asarray(np.ravel_multi_index((row + pad, column + pad, channel), frame))
 
 
-class _Workspace:
-    """One thread's buffers, kept because fresh pages cost as much as the work done on them."""
-
-    def __init__(self, tilings: tuple[Tiling, ...]) -> None:
-        self.tilings = tilings
-        self.scratch = Scratch()
-        # Only the insides are ever written, so the padding stays zero.
-        self.inputs = [
+def _padded_inputs(tilings: tuple[Tiling, ...]) -> list[Floats]:
+    """This thread's own. Only the insides are ever written, so the padding stays zero."""
+    if getattr(_thread, "tilings", None) != tilings:
+        _thread.inputs = [
             aligned_zeros((BATCH_SIZE, tiling.padded_size, tiling.padded_size, tiling.in_channels))
             for tiling in tilings
         ]
-
-    @classmethod
-    def of_this_thread(cls, tilings: tuple[Tiling, ...]) -> "_Workspace":
-        space: _Workspace | None = getattr(_thread, "workspace", None)
-        if space is None or space.tilings != tilings:
-            space = _thread.workspace = cls(tilings)
-        return space
+        _thread.tilings = tilings
+    inputs: list[Floats] = _thread.inputs
+    return inputs
 
 
 def stay_on_this_thread() -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from invarlab_core.errors import InputError
 from invarlab_features.engine import backends
 from invarlab_features.engine.agreement import check_agreement, check_patch_agreement
-from invarlab_features.engine.batching import full_batches, read_in_order, tasks_ahead
+from invarlab_features.engine.batching import full_batches, in_order, tasks_ahead
 from invarlab_features.engine.catalog import find_architecture, load_weights, select
 from invarlab_features.engine.interface import (
     Convolution,
@@ -65,18 +65,12 @@ class Engine:
             digest.update(kernel.astype("<f4").tobytes())
         return digest.hexdigest()
 
-    def source(self, name: str, layer: str) -> str | None:
-        """The layer that `layer` convolves, or None if it reads an image or a pooled map."""
-        architecture = find_architecture(name)
-        index = select(architecture, Readout(layer)).stage
-        before = architecture.stages[index - 1]
-        return None if index == 0 or before.pooled else before.name
-
     def convolution(self, model: Model, layer: str) -> Convolution | None:
         """The weights from the layer's source, if it has one."""
-        if not (source := self.source(model.name, layer)):
+        architecture = find_architecture(model.name)
+        stage = architecture.stages[select(architecture, Readout(layer)).stage]
+        if not (source := architecture.source(layer)):
             return None
-        (stage,) = (each for each in find_architecture(model.name).stages if each.name == layer)
         kernel = load_weights(model)[layer]
         return Convolution(source, kernel, stage.stride, stage.pad, stage.groups)
 
@@ -99,8 +93,14 @@ class Engine:
         network = self._network(model, self.runtime(backend))
         batches = full_batches(images, network.batch_size, architecture.input_size)
         batch_bytes = 4 * network.batch_size * sum(len(each.units) for each in selections)
+        read = network.reader(selections)
+
+        def read_without_padding(padded: tuple[Images, int]) -> list[Floats]:
+            batch, n_images = padded
+            return [responses[:n_images] for responses in read(batch)]
+
         ahead = tasks_ahead(self.workers, batch_bytes)
-        return read_in_order(self.pool, network.reader(selections), batches, ahead)
+        return in_order(self.pool, read_without_padding, batches, ahead)
 
     def probe(
         self, members: Sequence[Member], backend: str, layer: str, image: Doubles, probes: Probes

@@ -60,18 +60,22 @@ def open_session(graph: bytes | str, device: Device, optimised: bool = True) -> 
     provider, settings = PROVIDERS[device]
     if provider not in onnxruntime.get_available_providers():
         raise _unusable(device, f"this build has no {provider}")
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # the engine's pool is the parallelism
-    options.use_deterministic_compute = True
-    options.log_severity_level = 3  # errors only
-    if not optimised:
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    session = InferenceSession(graph, options, [(provider, settings)])
-    # A provider can be listed and still fail, now or in a run; the library then takes the CPU.
+    # A provider can be listed and still fail, now or in a run; the library would take the CPU.
+    session = InferenceSession(graph, session_options(optimised), [(provider, settings)])
     session.disable_fallback()
     if session.get_providers()[0] != provider:
         raise _unusable(device, f"{provider} did not start")
     return session
+
+
+def session_options(optimised: bool) -> onnxruntime.SessionOptions:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # the engine's pool is the parallelism
+    options.use_deterministic_compute = True
+    options.log_severity_level = 4  # errors are raised, and would break the log's format
+    if not optimised:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return options
 
 
 def _unusable(device: Device, reason: str) -> InputError:

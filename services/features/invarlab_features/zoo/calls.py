@@ -74,6 +74,9 @@ class _Recorder(TorchFunctionMode):
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
+        if func is nn.functional.batch_norm and args[0].is_meta:
+            # PyTorch works out this shape in Python, which takes most of a pass's time.
+            return args[0].new_empty(args[0].shape)
         if getattr(func, "__name__", "") in _ADDITIONS and self._open:
             shapes = [term.shape for term in args if isinstance(term, Tensor)]
             if len(shapes) > 1 and shapes[0] in shapes[1:] and shapes[0][:1] == (self._batch,):

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import count
 from typing import Any, Self
 
@@ -35,9 +35,9 @@ class Draws(TorchDispatchMode):
     overwritten first. With no seed, for weights that will be loaded, such draws give zeros.
     """
 
-    def __init__(self, seed: int | None, name: str) -> None:
+    def __init__(self, seed: int | None, name: str, threads: int = 1) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self._blank = seed is None
+        self._blank, self._threads = seed is None, threads
         self._seeds = (item_seed(seed or 0, name, str(number)) for number in count())
         # Tensors hash by identity.
         self._waiting: dict[Tensor, _Waiting] = {}
@@ -53,8 +53,8 @@ class Draws(TorchDispatchMode):
 
     def finish(self) -> None:
         """Make the draws that still wait. Call it after leaving the context."""
-        for parameter in list(self._waiting):
-            self._draw(parameter)
+        with ThreadPoolExecutor(self._threads) as pool:
+            list(pool.map(self._draw, list(self._waiting)))
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         operation = func.overloadpacket.__name__
@@ -65,7 +65,7 @@ class Draws(TorchDispatchMode):
         step = partial(func, *args, **kwargs)
         if torch.Tag.nondeterministic_seeded in func.tags and kwargs.get("generator") is None:
             if operation in _DRAWS and args[0].numel() > _PIECE:
-                step = partial(_draw_in_pieces, func, next(self._seeds), *args)
+                step = partial(_draw_in_pieces, func, self._threads, next(self._seeds), *args)
             elif _takes_a_generator(func.overloadpacket):
                 seeded = {**kwargs, "generator": _generator(next(self._seeds))}
                 step = partial(func.overloadpacket, *args, **seeded)
@@ -102,16 +102,17 @@ def _generator(seed: int) -> torch.Generator:
     return torch.Generator().manual_seed(seed)
 
 
+@cache
 def _takes_a_generator(operator: Any) -> bool:
     return any("Generator" in str(getattr(operator, form)._schema) for form in operator.overloads())
 
 
-def _draw_in_pieces(draw: Any, seed: int, tensor: Tensor, *settings: float) -> Tensor:
+def _draw_in_pieces(draw: Any, threads: int, seed: int, tensor: Tensor, *settings: float) -> Tensor:
     rows = max(_PIECE * len(tensor) // tensor.numel(), 1)
 
     def fill(number: int, piece: Tensor) -> None:
         draw(piece, *settings, generator=_generator(item_seed(seed, str(number))))
 
-    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+    with ThreadPoolExecutor(threads) as pool:
         list(pool.map(fill, count(), tensor.data.split(rows)))  # type: ignore[no-untyped-call]
     return tensor

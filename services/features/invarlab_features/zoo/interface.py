@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -10,8 +9,10 @@ from typing import Literal
 Layout = Literal["channels_first", "channels_last", "tokens", "flat"]
 Channels = tuple[float, ...]
 
-# From an upload's id to a local file. It raises InputError if the caller's project lacks it.
-Uploads = Callable[[str], AbstractContextManager[Path]]
+# Gives an upload as a local file. That may take a copy, so it is called only to read one.
+Upload = Callable[[], Path]
+# From an upload's id. It raises InputError if the caller's project lacks it.
+Uploads = Callable[[str], Upload]
 
 
 @dataclass(frozen=True)

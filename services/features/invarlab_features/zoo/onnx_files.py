@@ -30,7 +30,8 @@ def read_onnx(file: Path, label: str, max_bytes: int) -> onnx.ModelProto:
     _refuse_what_reaches_outside(model, label)
     _refuse_endless_functions(model, label, min(max_bytes, MAX_BYTES))
     try:
-        onnx.checker.check_model(model)
+        # Given the message, it would make two more copies of the weights.
+        onnx.checker.check_model(file)
         model = onnx.inliner.inline_local_functions(model) if model.functions else model
     except Exception as error:
         raise InputError(f"{label} is not valid ONNX: {brief(error)}", "onnx") from error

@@ -1,7 +1,6 @@
 """A lab's ONNX file as a model."""
 
 from collections.abc import Hashable
-from pathlib import Path
 
 import onnx
 
@@ -13,10 +12,12 @@ from invarlab_features.zoo.interface import (
     Layer,
     ModelChoice,
     Preprocessing,
+    Upload,
 )
 from invarlab_features.zoo.onnx_files import read_onnx
 from invarlab_features.zoo.onnx_input import image_input, standardise_input
 from invarlab_features.zoo.onnx_tracing import trace_onnx
+from invarlab_features.zoo.onnx_trials import Trial
 from invarlab_features.zoo.preprocessing import SIZES, resolve
 
 FAMILY = "onnx"
@@ -28,10 +29,11 @@ MAX_BATCH = 256
 class OnnxModel:
     family = FAMILY
 
-    def __init__(self, choice: ModelChoice, upload: Path, max_bytes: int) -> None:
+    def __init__(self, choice: ModelChoice, upload: Upload, max_bytes: int, threads: int) -> None:
         self._choice = choice
         self._upload = upload
         self._max_bytes = max_bytes
+        self._threads = threads
         self._label = f"the ONNX file of {choice.name}"
         if choice.weights or choice.initialisation != Initialisation():
             raise InputError("an ONNX file holds its own weights", "weights")
@@ -48,15 +50,14 @@ class OnnxModel:
         return resolve(Preprocessing(size, "bilinear", (), ()), self._choice.preprocessing)
 
     def trace(self) -> tuple[tuple[Layer, ...], int]:
-        model = self.load()
-        size = model.graph.input[0].type.tensor_type.shape.dim[-1].dim_value
-        return trace_onnx(model, self._label), size
+        trial = Trial(self.load(), self._threads)
+        return trace_onnx(trial, self._label), trial.size
 
     def identify(self) -> Identity:
         return Identity(content_key(FAMILY, VERSION, self._choice.onnx), FAMILY, "own")
 
     def load(self) -> onnx.ModelProto:
-        model = read_onnx(self._upload, self._label, self._max_bytes)
+        model = read_onnx(self._upload(), self._label, self._max_bytes)
         given = image_input(model, self._label)
         size = self._choice.preprocessing.size or given.size
         if size is None:

@@ -4,9 +4,17 @@ from dataclasses import asdict, replace
 from math import isfinite
 
 from invarlab_core.errors import InputError
+from invarlab_features.engine import alexnet
 from invarlab_features.zoo.interface import Preprocessing, PreprocessingOverrides
 
 SIZES = range(8, 1025)
+# The original AlexNet takes pixels from 0 to 255, less their means.
+CAFFE_PREPROCESSING = Preprocessing(
+    alexnet.ARCHITECTURE.input_size,
+    "bilinear",
+    tuple(mean / 255 for mean in alexnet.ARCHITECTURE.channel_means),
+    (1 / 255,) * 3,
+)
 
 
 def resolve(usual: Preprocessing, overrides: PreprocessingOverrides) -> Preprocessing:

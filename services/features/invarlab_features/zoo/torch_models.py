@@ -10,6 +10,7 @@ from torch import nn
 
 from invarlab_core.errors import InputError
 from invarlab_core.hashing import content_key
+from invarlab_features.libraries import imported
 from invarlab_features.zoo.checkpoints import (
     State,
     load_strictly,
@@ -18,7 +19,7 @@ from invarlab_features.zoo.checkpoints import (
     unwrapped,
 )
 from invarlab_features.zoo.drawing import Draws
-from invarlab_features.zoo.families import find_architecture, import_what_building_needs
+from invarlab_features.zoo.families import find_architecture
 from invarlab_features.zoo.initialisation import check_initialisation, initialise
 from invarlab_features.zoo.interface import (
     Identity,
@@ -26,6 +27,7 @@ from invarlab_features.zoo.interface import (
     Layer,
     ModelChoice,
     Preprocessing,
+    Upload,
 )
 from invarlab_features.zoo.preprocessing import resolve
 from invarlab_features.zoo.tracing import trace
@@ -36,10 +38,15 @@ DRAWING_VERSION = 1
 
 
 class TorchModel:
-    def __init__(self, choice: ModelChoice, upload: Path | None, files: WeightFiles) -> None:
+    def __init__(
+        self, choice: ModelChoice, upload: Upload | None, files: WeightFiles, threads: int
+    ) -> None:
+        # PyTorch would otherwise import it in the middle of a build.
+        imported("torch._dynamo")
         self._choice = choice
         self._files = files
         self._upload = upload
+        self._threads = threads
         named = "" if upload or choice.weights == "random" else choice.weights
         self._architecture = architecture = find_architecture(choice.name, named)
         self.family = architecture.family
@@ -63,7 +70,6 @@ class TorchModel:
 
     def trace(self) -> tuple[tuple[Layer, ...], int]:
         """The layers, and the input size."""
-        import_what_building_needs()
         state, classes = self._checkpoint()
         # Shapes alone are enough, unless a constructor or a forward pass needs values.
         for built_on in ("meta", "cpu"):
@@ -104,9 +110,9 @@ class TorchModel:
     def load(self) -> nn.Module:
         architecture = self._architecture
         file = self.weights_file() if self._trained else None
-        import_what_building_needs()
         state, classes = self._checkpoint()
-        draws = Draws(self._choice.seed if self._random else None, architecture.structure)
+        seed = self._choice.seed if self._random else None
+        draws = Draws(seed, architecture.structure, self._threads)
         with self._refusing(), draws:
             if file:
                 network = architecture.build_trained(self._size, file, self._files.max_bytes)
@@ -138,7 +144,7 @@ class TorchModel:
         """The upload's tensors under the network's names, and its number of classes."""
         if not self._upload:
             return None, None
-        state = read_checkpoint(self._upload, self._label, self._files.max_bytes)
+        state = read_checkpoint(self._upload(), self._label, self._files.max_bytes)
         with self._refusing():
             usual = self._unfilled(None, "cpu").state_dict(keep_vars=True)
         state = self._architecture.current_keys(unwrapped(state, usual))

@@ -1,7 +1,6 @@
 """The zoo: from a choice of model to its layers, its identity and the network itself."""
 
 from collections.abc import Hashable
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -11,6 +10,8 @@ from typing import TYPE_CHECKING
 import torch
 from torch import nn
 
+from invarlab_core.settings import Settings
+from invarlab_features.libraries import imported
 from invarlab_features.zoo.families import all_entries
 from invarlab_features.zoo.interface import Entry, Identity, Layer, ModelChoice, Outline, Uploads
 from invarlab_features.zoo.torch_models import TorchModel
@@ -40,6 +41,7 @@ class Zoo:
         self, weights_folder: Path | None, mirror: str, offline: bool, max_model_bytes: int
     ) -> None:
         self._files = WeightFiles(weights_folder, mirror, offline, max_model_bytes)
+        self._threads = Settings().threads
         self._slot = lru_cache(CACHED_OUTLINES)(_new_slot)
 
     def entries(self, search: str = "") -> list[Entry]:
@@ -55,40 +57,33 @@ class Zoo:
     @torch.inference_mode(False)
     def outline(self, choice: ModelChoice, uploads: Uploads) -> Outline:
         """Needs no trained weights and downloads nothing."""
-        with _opened(choice, uploads) as upload:
-            model = self._model(choice, upload)
-            slot = self._slot(model.layers_key)
-            with slot.lock:
-                layers, size = slot.traced = slot.traced or model.trace()
-            return Outline(layers, model.preprocessing(size), model.family)
+        model = self._model(choice, uploads)
+        slot = self._slot(model.layers_key)
+        with slot.lock:
+            layers, size = slot.traced = slot.traced or model.trace()
+        return Outline(layers, model.preprocessing(size), model.family)
 
     def identify(self, choice: ModelChoice, uploads: Uploads) -> Identity:
         """Builds nothing, but may download trained weights."""
-        with _opened(choice, uploads) as upload:
-            return self._model(choice, upload).identify()
+        return self._model(choice, uploads).identify()
 
     @torch.inference_mode(False)
     def load(self, choice: ModelChoice, uploads: Uploads) -> "nn.Module | onnx.ModelProto":
         """A new network in eval mode on the CPU, or a checked ONNX graph."""
-        with _opened(choice, uploads) as upload:
-            return self._model(choice, upload).load()
+        return self._model(choice, uploads).load()
 
     def fetch(self, choice: ModelChoice) -> Path:
         """The verified file of a model's trained weights, in the weights folder if there is one."""
-        return self._files.get_into_folder(TorchModel(choice, None, self._files).source())
+        model = TorchModel(choice, None, self._files, self._threads)
+        return self._files.get_into_folder(model.source())
 
-    def _model(self, choice: ModelChoice, upload: Path | None) -> "TorchModel | OnnxModel":
-        if choice.onnx and upload:
-            from invarlab_features.zoo.onnx_models import OnnxModel
-
-            return OnnxModel(choice, upload, self._files.max_bytes)
-        return TorchModel(choice, upload, self._files)
+    def _model(self, choice: ModelChoice, uploads: Uploads) -> "TorchModel | OnnxModel":
+        if choice.onnx:
+            build: type[OnnxModel] = imported("invarlab_features.zoo.onnx_models").OnnxModel
+            return build(choice, uploads(choice.onnx), self._files.max_bytes, self._threads)
+        upload = uploads(choice.checkpoint) if choice.checkpoint else None
+        return TorchModel(choice, upload, self._files, self._threads)
 
 
 def _new_slot(key: Hashable) -> _Slot:
     return _Slot()
-
-
-def _opened(choice: ModelChoice, uploads: Uploads) -> AbstractContextManager[Path | None]:
-    upload = choice.onnx or choice.checkpoint
-    return uploads(upload) if upload else nullcontext()

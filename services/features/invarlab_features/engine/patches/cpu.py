@@ -1,6 +1,5 @@
 """A block of probes on one CPU thread: Numba kernels around oneDNN's products, a few at a time."""
 
-import threading
 from math import ceil
 
 import numpy as np
@@ -8,7 +7,7 @@ import torch
 import torch.nn.functional as F
 
 from invarlab_features.engine.architecture import GreyNetwork
-from invarlab_features.engine.cpu_convolution import Scratch, prepare_products
+from invarlab_features.engine.cpu_convolution import prepare_products, scratch
 from invarlab_features.engine.cpu_network import stay_on_this_thread
 from invarlab_features.engine.cpu_vectors import WIDE_LANES
 from invarlab_features.engine.interface import Doubles, Floats, Selection
@@ -21,14 +20,6 @@ from invarlab_features.engine.probes import SIGNS
 
 # A product over this many places repays reading its weights; more would overflow the cache.
 PLACES_PER_BATCH = 48
-
-
-class _Buffers(threading.local):
-    def __init__(self) -> None:
-        self.scratch = Scratch()
-
-
-_thread = _Buffers()
 
 
 class CpuPatches:
@@ -104,7 +95,7 @@ class _Reader:
         if not self._scene.stages[index].pooled:
             cpu_kernels.rectify(changes, old.tops, old.lefts, sums)
             return changes
-        pooled = _thread.scratch("pooled", (len(changes), new.height, new.width, sums.shape[2]))
+        pooled = scratch("pooled", (len(changes), new.height, new.width, sums.shape[2]))
         cpu_kernels.pool(
             changes, (old.tops, old.lefts), sums, pooled, (new.tops, new.lefts), passed_on
         )
@@ -147,7 +138,7 @@ class _WindowConvolution:
 
 def _transform(down: Floats, across: Floats, source: Floats, buffer: str) -> Floats:
     n_probes, _, width, n_channels = source.shape
-    half = _thread.scratch("half", (len(down), width, n_channels))
-    target = _thread.scratch(buffer, (n_probes, len(down), len(across), n_channels))
+    half = scratch("half", (len(down), width, n_channels))
+    target = scratch(buffer, (n_probes, len(down), len(across), n_channels))
     cpu_kernels.transform(down, across, source, half, target)
     return target

@@ -6,7 +6,8 @@ from torch import nn
 from invarlab_features.engine import alexnet
 from invarlab_features.engine.architecture import LRN_SCALE, LRN_WINDOW, POOL_STRIDE, POOL_WINDOW
 from invarlab_features.zoo.architecture import Architecture, require_weights
-from invarlab_features.zoo.interface import Entry, Preprocessing
+from invarlab_features.zoo.interface import Entry
+from invarlab_features.zoo.preprocessing import CAFFE_PREPROCESSING
 
 CHAIN = alexnet.ARCHITECTURE
 
@@ -15,13 +16,7 @@ class CaffeAlexNet(Architecture):
     family = "caffe"
     structure = CHAIN.name
     version = "1"
-    # The network takes pixels from 0 to 255, less their means.
-    preprocessing = Preprocessing(
-        CHAIN.input_size,
-        "bilinear",
-        tuple(mean / 255 for mean in CHAIN.channel_means),
-        (1 / 255,) * 3,
-    )
+    preprocessing = CAFFE_PREPROCESSING
     weights = training = "random"
 
     def build(self, size: int, classes: int | None) -> nn.Module:

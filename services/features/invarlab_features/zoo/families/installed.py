@@ -12,6 +12,7 @@ from torch import nn
 
 from invarlab_core.errors import InputError
 from invarlab_core.hashing import content_key
+from invarlab_features.libraries import imported
 from invarlab_features.zoo.architecture import Architecture, require_weights
 from invarlab_features.zoo.interface import Entry, Preprocessing
 from invarlab_features.zoo.weight_files import sha256_of
@@ -37,6 +38,7 @@ class Installed(Architecture):
 
     def __init__(self, point: EntryPoint) -> None:
         try:
+            imported(point.module)
             model = point.load()
         except Exception as error:
             raise InputError(

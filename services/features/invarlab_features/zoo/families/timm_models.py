@@ -1,11 +1,13 @@
 """`timm:NAME`, for the names in timm's registry. timm is imported only for those."""
 
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from torch import nn
 
 from invarlab_core.errors import InputError
+from invarlab_features.libraries import imported
 from invarlab_features.zoo.architecture import Architecture, require_weights
 from invarlab_features.zoo.checkpoints import State
 from invarlab_features.zoo.interface import Entry, Preprocessing
@@ -21,8 +23,7 @@ class TimmModel(Architecture):
     training = "pretrained"
 
     def __init__(self, name: str, weights: str) -> None:
-        import timm
-
+        timm = imported("timm")
         config = timm.models.get_pretrained_cfg(name) or timm.models.PretrainedCfg()
         # A tag can change the classes and the input size, so it is part of the structure.
         self._name = name.partition(".")[0] + (f".{config.tag}" if config.tag else "")
@@ -57,14 +58,12 @@ class TimmModel(Architecture):
         return 0 if any(f"{head}.weight" in usual for head in self._heads) else None
 
     def _create(self, size: int, **options: Any) -> nn.Module:
-        import timm
-        from timm.layers.patch_embed import PatchEmbed
-
+        timm = imported("timm")
         if self.fixed_size:
             options["img_size"] = size if size != self.preprocessing.size else None
         network: nn.Module = timm.create_model(self._name, **options)
         cutter = getattr(network, "patch_embed", None)
-        if isinstance(cutter, PatchEmbed) and not cutter.dynamic_img_pad:
+        if isinstance(cutter, timm.layers.PatchEmbed) and not cutter.dynamic_img_pad:
             side = cutter.patch_size[0]
             if size % side and size != self.preprocessing.size:
                 raise InputError(
@@ -76,10 +75,25 @@ class TimmModel(Architecture):
 
 
 def entries(search: str) -> list[Entry]:
-    if not search:
-        return []
-    import timm
+    return _entries() if search else []
 
+
+def find(name: str, weights: str) -> Architecture | None:
+    if not name.startswith(PREFIX):
+        return None
+    # Only the registry's names get through, since timm would also take a path or a repository.
+    wanted, known = name.removeprefix(PREFIX), _names()
+    if wanted not in known:
+        hint = suggestion(name, (PREFIX + other for other in known))
+        raise InputError(f"timm's registry has no model {wanted!r}{hint}", "name")
+    tags = sorted(other.partition(".")[2] for other in known if other.startswith(f"{wanted}."))
+    require_weights(name, weights, ["pretrained", *tags, "random"])
+    return TimmModel(f"{wanted}.{weights}" if weights in tags else wanted, weights)
+
+
+@cache
+def _entries() -> list[Entry]:
+    timm = imported("timm")
     trained = set(timm.list_pretrained())
     return [
         Entry(PREFIX + name, FAMILY, ("pretrained", "random") if name in trained else ("random",))
@@ -87,20 +101,11 @@ def entries(search: str) -> list[Entry]:
     ]
 
 
-def find(name: str, weights: str) -> Architecture | None:
-    if not name.startswith(PREFIX):
-        return None
-    import timm
-
-    # Only the registry's names get through, since timm would also take a path or a repository.
-    wanted = name.removeprefix(PREFIX)
-    known = {*timm.list_models(), *timm.list_models(include_tags=True)}
-    if wanted not in known:
-        hint = suggestion(name, (PREFIX + other for other in known))
-        raise InputError(f"timm's registry has no model {wanted!r}{hint}", "name")
-    tags = sorted(other.partition(".")[2] for other in known if other.startswith(f"{wanted}."))
-    require_weights(name, weights, ["pretrained", *tags, "random"])
-    return TimmModel(f"{wanted}.{weights}" if weights in tags else wanted, weights)
+@cache
+def _names() -> set[str]:
+    """With and without a tag."""
+    timm = imported("timm")
+    return {*timm.list_models(), *timm.list_models(include_tags=True)}
 
 
 def _source(config: Any) -> Source | None:

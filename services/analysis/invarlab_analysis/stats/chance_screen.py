@@ -8,15 +8,19 @@ from scipy.special import ndtri
 from invarlab_analysis.stats.arrays import Indices, Mask, Responses
 
 _TILE = 64
+# Permutations go through the test in sets of a fixed size, which fill whole vector registers.
+_LANES = 24
 
 
 def candidates(responses: Responses, intact: Indices, permutations: Indices, alpha: float) -> Mask:
     """(units, permutations): whether the two best classes differ, as any selection requires."""
     count, n_classes, n = permutations.shape
-    if n_classes < 2:
+    if n_classes < 2 or not count:
         return np.ones((responses.shape[1], count), bool)
-    classes = np.empty((n_classes * n, count), np.float32)
-    classes[permutations, np.arange(count)[:, None, None]] = np.arange(n_classes)[:, None]
+    filled = np.resize(permutations, (-(-count // _LANES) * _LANES, n_classes, n))
+    classes = np.empty((len(filled), n_classes * n), np.float32)
+    classes[np.arange(len(filled))[:, None, None], filled] = np.arange(n_classes)[:, None]
+    classes = np.ascontiguousarray(classes.reshape(-1, _LANES, n_classes * n).swapaxes(1, 2))
     rows, passed = intact.ravel(), [np.zeros((0, count), bool)]
     # A little lenient, since the screen counts in single precision.
     least_z = -0.98 * ndtri(alpha / 2)
@@ -24,7 +28,10 @@ def candidates(responses: Responses, intact: Indices, permutations: Indices, alp
         tile = np.ascontiguousarray(responses[rows, start : start + _TILE], np.float32)
         keys = _sort_keys(tile)
         keys.sort(axis=1)
-        passed.append(_differ(keys, classes, _best_two(tile, permutations), least_z))
+        best = np.zeros((len(keys), 2, len(filled)), np.float32)
+        best[..., :count] = _best_two(tile, permutations)
+        sets = zip(classes, np.split(best, len(classes), axis=2), strict=True)
+        passed.append(np.hstack([_differ(keys, *each, 2 * n, least_z) for each in sets])[:, :count])
     return np.concatenate(passed)
 
 
@@ -78,48 +85,56 @@ def _best_two(tile: Responses, permutations: Indices) -> NDArray[np.float32]:
 
 @numba.njit(nogil=True, cache=True)
 def _differ(
-    keys: Indices, classes: NDArray[np.float32], best: NDArray[np.float32], least_z: float
+    keys: Indices,
+    classes: NDArray[np.float32],
+    best: NDArray[np.float32],
+    total: int,
+    least_z: float,
 ) -> Mask:
-    """The rank-sum test of each unit's best two classes, under all permutations in one pass."""
-    n_images, count = classes.shape
-    passed = np.zeros((len(keys), count), np.bool_)
+    """The rank-sum test of each unit's best two classes, under some permutations in one pass."""
+    passed = np.zeros((len(keys), _LANES), np.bool_)
     # `lead` counts the first class's values so far less the second's, and `seen` both together.
-    excess, lead, seen, run_lead, run_seen, ties = np.empty((6, count), np.float32)
+    excess, lead, seen, run_lead, run_seen, ties, first, second = np.empty((8, _LANES), np.float32)
     zero, one = np.float32(0), np.float32(1)
     for unit in range(len(keys)):
-        order, first, second = keys[unit], best[unit, 0], best[unit, 1]
-        if order[0] >> 32 == order[-1] >> 32:
-            continue
+        order = keys[unit]
+        first[:], second[:] = best[unit, 0], best[unit, 1]
         excess[:] = lead[:] = seen[:] = run_lead[:] = run_seen[:] = ties[:] = 0
-        in_run = False
-        for at in range(n_images):
-            image = np.uint64(order[at] & 0xFFFFFFFF)
-            goes_on = at + 1 < n_images and order[at + 1] >> 32 == order[at] >> 32
+        in_run, at = False, len(order) - 1
+        # From the top, down to the lowest value. For a rectified unit that is half of them.
+        while order[at] >> 32 > order[0] >> 32:
+            image, goes_on = (
+                np.uint64(order[at] & 0xFFFFFFFF),
+                order[at - 1] >> 32 == order[at] >> 32,
+            )
+            at -= 1
             if not (in_run or goes_on):
-                for k in range(count):
+                for k in range(_LANES):
                     sign = _sign(classes[image, k], first[k], second[k])
                     excess[k] += sign * seen[k] - abs(sign) * lead[k]
                     ties[k] += abs(sign) * seen[k] * (seen[k] + one)
                     lead[k] += sign
                     seen[k] += abs(sign)
                 continue
-            for k in range(count):
+            for k in range(_LANES):
                 sign = _sign(classes[image, k], first[k], second[k])
                 run_lead[k] += sign
                 run_seen[k] += abs(sign)
             in_run = goes_on
             if not goes_on:
-                for k in range(count):
+                for k in range(_LANES):
                     excess[k] += run_lead[k] * seen[k] - run_seen[k] * lead[k]
                     # Summed so, the tie correction loses nothing when nearly all values tie.
                     ties[k] += seen[k] * run_seen[k] * (seen[k] + run_seen[k])
                     lead[k] += run_lead[k]
                     seen[k] += run_seen[k]
                     run_lead[k] = run_seen[k] = zero
-        for k in range(count):
-            total = np.float64(seen[k])
-            variance = total * ties[k] / (16 * (total - 1))
-            passed[unit, k] = abs(excess[k]) / 4 - 0.5 > least_z * np.sqrt(variance)
+        for k in range(_LANES):
+            # The lowest run holds all that the two classes have left.
+            above = np.float64(seen[k])
+            variance = total * (ties[k] + above * (total - above) * total) / (16 * (total - 1))
+            distance = abs(excess[k] - total * np.float64(lead[k])) / 4
+            passed[unit, k] = distance - 0.5 > least_z * np.sqrt(variance)
     return passed
 
 

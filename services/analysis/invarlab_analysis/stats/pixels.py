@@ -13,13 +13,10 @@ Images = NDArray[np.uint8]
 def paired_correlations(images: Images, partners: Images, pairs: Indices) -> Floats:
     """(n, k): Pearson's r of each of n images with the k partners that pairs (n, k) names."""
     # Sums of 8-bit products are exact, so no order of addition can change them.
-    size = images[0].size
-    r = np.empty(pairs.shape)
-    for row, image in enumerate(images):
-        sums = _sums(image.ravel(), partners.reshape(len(partners), size), pairs[row])
-        x, xx, y, yy, xy = sums.T.astype(float)
-        r[row] = ratio(size * xy - x * y, np.sqrt((size * xx - x * x) * (size * yy - y * y)))
-    return r
+    size, flat = images[0].size, partners.reshape(len(partners), -1)
+    sums = [_sums(image.ravel(), flat, chosen) for image, chosen in zip(images, pairs, strict=True)]
+    x, xx, y, yy, xy = np.moveaxis(np.array(sums, float), 2, 0)
+    return ratio(size * xy - x * y, np.sqrt((size * xx - x * x) * (size * yy - y * y)))
 
 
 def pixel_curves(correlations: Floats, target: int) -> Curves:

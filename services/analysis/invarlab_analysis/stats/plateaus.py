@@ -31,7 +31,7 @@ def settled(responses: Responses, resolution: float) -> Responses:
 @numba.njit(nogil=True, cache=True)
 def _settled(responses: Responses, ranked: Responses, resolution: float) -> Responses:
     n_units, n = ranked.shape
-    plateaus = np.empty((n // _FEWEST_ON_A_PLATEAU + 1, n_units), responses.dtype)
+    plateaus = np.full((n // _FEWEST_ON_A_PLATEAU + 1, n_units), np.nan, responses.dtype)
     counts = np.zeros(n_units, np.int64)
     for unit in range(n_units):
         values, first = ranked[unit], 0
@@ -47,11 +47,15 @@ def _settled(responses: Responses, ranked: Responses, resolution: float) -> Resp
                 first = end
             else:
                 first += 1
-    result = responses.copy()
-    for image in range(len(result)):
+    # Nearly all units have one plateau or none, so the lowest is settled for all of them at once.
+    result, several = np.empty_like(responses), np.flatnonzero(counts > 1)
+    for image, row in enumerate(responses):
         for unit in range(n_units):
-            for plateau in range(counts[unit]):
-                if abs(result[image, unit] - plateaus[plateau, unit]) <= resolution:
-                    result[image, unit] = plateaus[plateau, unit]
+            is_near = abs(row[unit] - plateaus[0, unit]) <= resolution
+            result[image, unit] = plateaus[0, unit] if is_near else row[unit]
+        for unit in several:
+            for plateau in plateaus[: counts[unit], unit]:
+                if abs(row[unit] - plateau) <= resolution:
+                    result[image, unit] = plateau
                     break
     return result

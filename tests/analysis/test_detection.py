@@ -4,7 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.svm import SVC
 
-from invarlab_analysis.stats.detection import accuracies, activity, draw_split
+from invarlab_analysis.stats.detection import (
+    accuracies,
+    activity,
+    draw_split,
+    products_in,
+    products_of,
+)
 from invarlab_analysis.stats.gram import centred_gram
 
 LABELS = np.arange(120) < 60
@@ -17,8 +23,14 @@ def responses(rng, signal):
     return values
 
 
-def gram(values):
-    return centred_gram(np.array_split(values.reshape(-1, values.shape[-1]), 3, axis=1))
+def from_gram(values):
+    return products_in(
+        centred_gram(np.array_split(values.reshape(-1, values.shape[-1]), 3, axis=1))
+    )
+
+
+def on_demand(values):
+    return products_of(values.reshape(-1, values.shape[-1]))
 
 
 @given(seed=st.integers(0, 1000), n_twins=st.integers(0, 59), n_train=st.integers(2, 59))
@@ -31,29 +43,33 @@ def test_no_identity_is_on_both_sides(seed, n_twins, n_train):
     assert np.bincount(LABELS[split.test]).tolist() == [60 - n_train, 60 - n_train]
 
 
+@pytest.mark.parametrize("products", [from_gram, on_demand])
 @pytest.mark.parametrize("c", [1, 0.001])
 @pytest.mark.parametrize("train_level", [0, 1])
-def test_equals_a_linear_svm_on_the_raw_responses(train_level, c):
+def test_equals_a_linear_svm_on_the_raw_responses(train_level, c, products):
     rng = np.random.default_rng(0)
     values, split = responses(rng, [4, 2, 1]), draw_split(60, 40, 4, rng)
     svm = SVC(kernel="linear", C=c).fit(values[train_level, split.train], LABELS[split.train])
     expected = [svm.score(level[split.test], LABELS[split.test]) for level in values]
-    assert accuracies(gram(values), LABELS, split, train_level, c).tolist() == expected
+    assert accuracies(products(values), 3, LABELS, split, train_level, c).tolist() == expected
 
 
 def test_a_planted_signal_is_found_and_shuffled_labels_give_chance():
     rng = np.random.default_rng(1)
-    products = gram(responses(rng, [15, 15, 0]))
+    products = from_gram(responses(rng, [15, 15, 0]))
     splits = [draw_split(60, 40, 4, rng) for _ in range(60)]
-    true = np.mean([accuracies(products, LABELS, split, 0, 1) for split in splits], axis=0)
+    true = np.mean([accuracies(products, 3, LABELS, split, 0, 1) for split in splits], axis=0)
     assert true == pytest.approx([1, 1, 0.5], abs=0.03)
-    shuffled = [accuracies(products, rng.permutation(LABELS), split, 0, 1) for split in splits]
+    shuffled = [accuracies(products, 3, rng.permutation(LABELS), split, 0, 1) for split in splits]
     assert np.mean(shuffled, axis=0) == pytest.approx([0.5] * 3, abs=0.04)
 
 
 def test_silent_units_give_exactly_chance():
     split = draw_split(60, 40, 4, np.random.default_rng(0))
-    assert accuracies(np.zeros((240, 240)), LABELS, split, 0, 1).tolist() == [0.5, 0.5]
+    assert accuracies(on_demand(np.zeros((2, 120, 5))), 2, LABELS, split, 0, 1).tolist() == [
+        0.5,
+        0.5,
+    ]
 
 
 def test_flat_units_are_the_silent_ones_and_those_alike_for_all_classes():

@@ -1,7 +1,6 @@
 """The unit study on recorded neurons whose tuning is known."""
 
 import json
-from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -11,15 +10,26 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 from invarlab_analysis.frames import frame_of
-from invarlab_analysis.neurons import NeuronSettings, measure_neurons
+from invarlab_analysis.neurons.measuring import measure_neurons
 from invarlab_analysis.neurons.population import Population
 from invarlab_analysis.neurons.samples import Samples
+from invarlab_analysis.neurons.settings import ANALYSES, NeuronSettings
 from invarlab_analysis.recordings.recording import Rdm
 from invarlab_core.errors import InputError
+from invarlab_core.specs.unit_settings import Selectivity
+from invarlab_core.specs.unit_study import UnitStudySpec
 from tests.analysis.pattern_studies import recorded, responses
 
 LEVELS = ["upper", "$x^$", "lower"]
-QUICK = NeuronSettings(reference="upper", detection_repeats=4, permutations=20)
+QUICK = NeuronSettings.of(
+    UnitStudySpec(
+        kind="unit_invariance",
+        recordings=["r"],
+        factor={"column": "level", "reference": "upper"},
+        analyses=ANALYSES,
+        detection={"repeats": 4},
+    )
+)
 
 
 def trials(identities=1, repeats=20, levels=LEVELS):
@@ -38,7 +48,9 @@ def planted(labels, seed=0):
 
 
 def measure(*parts, **settings):
-    tables, sections = measure_neurons(replace(QUICK, **settings), recorded(*parts))
+    tables, sections = measure_neurons(
+        QUICK.model_copy(update=settings), recorded(*parts), lambda: None
+    )
     json.dumps([table.rows for table in tables.values()], allow_nan=False)
     return {name: frame_of([table]) for name, table in tables.items()}, sections
 
@@ -126,7 +138,9 @@ def test_every_region_and_subject_is_measured_and_drawn_in_any_row_order():
 def test_selectivity_alone_needs_no_levels():
     labels = trials(repeats=30, levels=["upper"])
     part = responses(labels.drop(columns="level"), planted(labels))
-    tables, _ = measure(part, analyses=["selectivity"], reference=None, permutations=0)
+    tables, _ = measure(
+        part, analyses=["selectivity"], reference=None, selectivity=Selectivity(permutations=0)
+    )
     assert tables["selectivity_checks"]["n_by_chance"].isna().all()
     assert tables["selective_counts"]["n_units"].tolist() == [40, 0, 0]
     with pytest.raises(InputError, match="needs two levels"):
@@ -138,7 +152,11 @@ def test_selectivity_alone_needs_no_levels():
     [
         (trials(repeats=2), {}, "three repeats"),
         (trials(repeats=5), {}, "cannot give p < 0.001"),
-        (trials(repeats=4), {"selectivity_alpha": 0.05}, "too few repeats to classify"),
+        (
+            trials(repeats=4),
+            {"selectivity": Selectivity(alpha=0.05)},
+            "too few repeats to classify",
+        ),
         (trials().iloc[20:], {}, "lacks 'cat/0' at upper"),
         (trials(2).iloc[60:], {}, "one identity of 'cat'"),
         (trials(), {"targets": ["cats"]}, "Did you mean 'cat'"),
@@ -159,7 +177,9 @@ def test_an_rdm_is_refused():
 def test_macaque_sites_agree_with_scipy(real_data):
     table = pd.read_csv(real_data / "brain/zhang_desimone7/spike_counts.csv")
     part = responses(table, table.filter(like="site_").to_numpy(float))
-    tables, _ = measure(part, analyses=["selectivity", "decoding"], selectivity_alpha=0.05)
+    tables, _ = measure(
+        part, analyses=["selectivity", "decoding"], selectivity=Selectivity(alpha=0.05)
+    )
     choosing = table[((table["repeat"].rank(method="dense") - 1) % 5).isin([0, 3])]
     groups = np.stack([rows.filter(like="site_") for _, rows in choosing.groupby("identity")])
     best = groups[groups.mean(axis=1).argmax(axis=0), :, np.arange(132)].T

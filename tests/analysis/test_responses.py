@@ -19,17 +19,21 @@ def test_written_by_image_and_read_by_unit(store, monkeypatch, n_units, kept):
         matrix.spill(start, values[start : start + 7])
     if kept:
         matrix.keep()
-        matrix = responses.ResponseMatrix(store, "cache/a", *values.shape)
+        matrix = responses.ResponseMatrix(store, "cache/a", *values.shape, threads=3)
     assert matrix.is_at_hand
     blocks = list(matrix.blocks())
     assert max(block.size for _, block in blocks) <= 1000
     np.testing.assert_array_equal(np.hstack([block for _, block in blocks]), values)
     for units, block in blocks:
         np.testing.assert_array_equal(block, values[:, units])
+    np.testing.assert_array_equal(np.hstack(matrix.map(lambda _, block: block)), values)
     if n_units:
         np.testing.assert_array_equal(matrix.columns(slice(0, 1)), values[:, :1])
     if n_units > 30:
         np.testing.assert_array_equal(matrix.columns(slice(15, 37)), values[:, 15:37])
+    if kept and n_units > 30:
+        store.delete(max(store.sizes("cache/a")))
+        assert not matrix.is_at_hand
     matrix.close()
 
 

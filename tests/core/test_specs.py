@@ -1,5 +1,4 @@
 import json
-from typing import get_args
 
 import pytest
 
@@ -11,7 +10,8 @@ from invarlab_core.specs.collection import CollectionSummary
 from invarlab_core.specs.documents import parse_spec
 from invarlab_core.specs.transforms import FACTORS
 from invarlab_core.specs.unit_design import fit_study
-from invarlab_core.specs.unit_study import AnalysisName, UnitStudySpec
+from invarlab_core.specs.unit_settings import Analyses
+from invarlab_core.specs.unit_study import UnitStudySpec
 
 HEAD = "kind: unit_invariance\ncollection: builtin:furniture\n"
 SIZES = {"bathtub": 156, "bed": 615, "monitor": 565, "sofa": 780, "toilet": 444}
@@ -134,7 +134,7 @@ def test_the_published_levels_are_the_defaults():
 
 @pytest.mark.parametrize("name", FACTORS)
 def test_every_factor_has_a_design_that_fits_the_frame(name):
-    design = fit(transform=name, analyses=list(get_args(AnalysisName)))
+    design = fit(transform=name, analyses=list(Analyses.model_fields))
     factor, levels = FACTORS[name], design.levels
     assert {each.factor for each in design.stimulus_sets(0).values()} == {name}
     assert levels.within == pytest.approx(factor.default_within)

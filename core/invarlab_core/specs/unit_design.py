@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import get_args
 
 from invarlab_core.errors import InputError
 from invarlab_core.settings import Limits
@@ -18,7 +17,7 @@ from invarlab_core.specs.stimuli import RandomLevels, StimulusDesign
 from invarlab_core.specs.unit_axis import Axis, Level
 from invarlab_core.specs.unit_levels import LevelChoice, column_levels, transform_levels
 from invarlab_core.specs.unit_settings import is_reachable
-from invarlab_core.specs.unit_study import AnalysisName, UnitStudySpec
+from invarlab_core.specs.unit_study import UnitStudySpec
 
 PUBLISHED_TARGETS = ["toilet", "sofa", "monitor"]
 
@@ -68,12 +67,9 @@ class UnitDesign:
     """The identities per class on which selectivity is tested again."""
 
     @property
-    def analyses(self) -> list[AnalysisName]:
+    def analyses(self) -> list[str]:
         """Those asked for and those that they build on, in the order in which they run."""
-        wanted = {"selectivity", *self.spec.analyses}
-        if wanted & {"preferred_features", "connectivity", "hierarchy", "detection"}:
-            wanted.add("unit_types")
-        return [name for name in get_args(AnalysisName) if name in wanted]
+        return self.spec.with_needs(["selectivity", *self.spec.analyses])
 
     @property
     def is_ready_made(self) -> bool:

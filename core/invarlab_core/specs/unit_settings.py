@@ -1,8 +1,9 @@
-"""The settings of a unit study's analyses. Levels and distances left open follow the factor."""
+"""A unit study's analyses and their settings. Levels and distances left open follow the factor."""
 
 import math
+from collections.abc import Iterable
 from statistics import NormalDist
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -51,7 +52,14 @@ class FactorColumn(ManifestColumn):
         return self
 
 
-class Selectivity(Spec):
+class AnalysisSettings(Spec):
+    needs: ClassVar[tuple[str, ...]] = ()
+    """The earlier analyses whose results or images it uses, besides `selectivity`."""
+    pixel_sets: ClassVar[tuple[str, ...]] = ()
+    """The stimulus sets that its baseline on raw pixels reads, if it has one."""
+
+
+class Selectivity(AnalysisSettings):
     identities: Identities = 200
     within: Distance | None = Field(None, description="The jitter around the reference level")
     alpha: Alpha = 0.001
@@ -71,7 +79,7 @@ class Selectivity(Spec):
         return self
 
 
-class UnitTypes(Spec):
+class UnitTypes(AnalysisSettings):
     identities: Identities = 50
     levels: Levels | None = None
     alpha: Alpha = 0.05
@@ -81,7 +89,9 @@ class UnitTypes(Spec):
     )
 
 
-class EffectiveRange(Spec):
+class EffectiveRange(AnalysisSettings):
+    pixel_sets = ("tuning",)
+
     limit: Step | None = Field(None, description="How far the default series of levels reaches")
     step: Step | None = None
     alpha: Alpha = 0.05
@@ -96,7 +106,9 @@ class EffectiveRange(Spec):
         return self
 
 
-class Clustering(Spec):
+class Clustering(AnalysisSettings):
+    pixel_sets = ("selectivity",)
+
     perplexity: float = Field(50, ge=2)
 
 
@@ -111,7 +123,9 @@ class Probes(Spec):
     last: float = Field(221, ge=0)
 
 
-class PreferredFeatures(Spec):
+class PreferredFeatures(AnalysisSettings):
+    needs = ("unit_types",)
+
     levels: tuple[GivenLevel, GivenLevel, GivenLevel] | None = Field(
         None, description="Of the three specific groups"
     )
@@ -126,15 +140,22 @@ class PreferredFeatures(Spec):
     targets: Distinct[Name] | None = Field(None, description="Use only these of the targets")
 
 
-class Connectivity(Spec):
+class Connectivity(AnalysisSettings):
+    needs = ("unit_types",)
+
     depth: int = Field(2, ge=1, description="How many convolutions to trace back")
 
 
-class Hierarchy(Spec):
+class Hierarchy(AnalysisSettings):
+    needs = ("unit_types",)
+
     layers: LayerChoice | None = Field(None, description="By default the model's blocks")
 
 
-class Detection(Spec):
+class Detection(AnalysisSettings):
+    needs = ("unit_types",)
+    pixel_sets = ("detection", "distractors")
+
     identities: Identities = Field(60, description="Of the target, and as many other images")
     train: Identities = Field(40, description="Of each; the rest are the test set")
     scrambled: int = Field(4, ge=0, description="How many of the other images are scrambled")
@@ -154,6 +175,40 @@ class Detection(Spec):
         return self
 
 
-class Decoding(Spec):
+class Decoding(AnalysisSettings):
+    pixel_sets = ("decoding",)
+
     identities: Identities = Field(30, description="Of each class")
     levels: Levels | None = Field(None, description="By default those of unit_types")
+
+
+class Analyses(Spec):
+    """Every analysis, in the order in which they run. The worker has a module of each name."""
+
+    selectivity: Selectivity = Selectivity()
+    clustering: Clustering = Clustering()
+    unit_types: UnitTypes = UnitTypes()
+    effective_range: EffectiveRange = EffectiveRange()
+    preferred_features: PreferredFeatures = PreferredFeatures()
+    connectivity: Connectivity = Connectivity()
+    hierarchy: Hierarchy = Hierarchy()
+    detection: Detection = Detection()
+    decoding: Decoding = Decoding()
+
+    def settings_of(self, name: str) -> AnalysisSettings:
+        settings: AnalysisSettings = getattr(self, name)
+        return settings
+
+    def with_needs(self, names: Iterable[str]) -> list[str]:
+        """These analyses and those that they build on, in order."""
+        wanted = set(names)
+        for name in reversed(Analyses.model_fields):
+            if name in wanted:
+                wanted.update(self.settings_of(name).needs)
+        return [name for name in Analyses.model_fields if name in wanted]
+
+
+if TYPE_CHECKING:
+    AnalysisName = str
+else:
+    AnalysisName = Literal[*Analyses.model_fields]

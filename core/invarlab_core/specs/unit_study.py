@@ -16,17 +16,6 @@ from invarlab_core.specs.transforms import FACTORS, Factor, FactorName, Transfor
 PUBLISHED_NETWORKS = 20
 MAX_LEVELS = 360
 
-AnalysisName = Literal[
-    "selectivity",
-    "clustering",
-    "unit_types",
-    "effective_range",
-    "preferred_features",
-    "connectivity",
-    "hierarchy",
-    "detection",
-    "decoding",
-]
 NamedOrListed = Annotated[
     Annotated[FactorName, Tag("[name]")] | Annotated[Transform, Tag("[levels]")],
     Discriminator(lambda given: "[name]" if isinstance(given, str) else "[levels]"),
@@ -53,7 +42,7 @@ class Stimuli(Recipe):
         return Recipe.model_validate(self.model_dump(exclude={"seed"}))
 
 
-class UnitStudySpec(Sweepable):
+class _Outline(Sweepable):
     kind: Literal["unit_invariance"]
     name: Name | None = None
     collection: Name | None = Field(None, description="A collection's id, or builtin:furniture")
@@ -70,18 +59,11 @@ class UnitStudySpec(Sweepable):
     targets: Distinct[Name] | None = Field(
         None, description="Toilet, sofa and monitor where all three are classes; otherwise all"
     )
-    analyses: Distinct[AnalysisName] = ["selectivity", "unit_types", "effective_range"]
+    analyses: Distinct[settings.AnalysisName] = ["selectivity", "unit_types", "effective_range"]
     stimuli: Stimuli = Stimuli()
-    selectivity: settings.Selectivity = settings.Selectivity()
-    unit_types: settings.UnitTypes = settings.UnitTypes()
-    effective_range: settings.EffectiveRange = settings.EffectiveRange()
-    clustering: settings.Clustering = settings.Clustering()
-    preferred_features: settings.PreferredFeatures = settings.PreferredFeatures()
-    connectivity: settings.Connectivity = settings.Connectivity()
-    hierarchy: settings.Hierarchy = settings.Hierarchy()
-    detection: settings.Detection = settings.Detection()
-    decoding: settings.Decoding = settings.Decoding()
 
+
+class UnitStudySpec(settings.Analyses, _Outline):
     @property
     def transformation(self) -> Factor:
         """What is varied, unless the images are ready-made."""

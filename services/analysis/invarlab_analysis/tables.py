@@ -17,13 +17,6 @@ class Tables(dict[str, Table]):
             raise ValueError(f"The rows added to {name} have other columns than before")
         table.rows.extend(np.column_stack(cells).tolist())
 
-    def add_without_network(
-        self, name: str, class_name: str | None, columns: Mapping[str, Any], stimulus_seed: int
-    ) -> None:
-        """Rows about pixels. Repeating them for each network would inflate a user's n."""
-        who = {"model": None, "seed": None, "layer": None, "class": class_name}
-        self.add(name, {**who, **columns, "stimulus_seed": stimulus_seed})
-
     def add_records(self, name: str, records: Sequence[Mapping[str, Any]], **shared: Any) -> None:
         self.add(name, {key: [record[key] for record in records] for key in records[0]} | shared)
 

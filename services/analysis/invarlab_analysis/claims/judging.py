@@ -14,6 +14,16 @@ from invarlab_core.specs.unit_layers import is_published_model
 from invarlab_core.specs.unit_study import PUBLISHED_NETWORKS
 
 N_PUBLISHED_CLASSES = 9
+_PUBLISHED_ANALYSES = {
+    "selectivity",
+    "clustering",
+    "unit_types",
+    "effective_range",
+    "preferred_features",
+    "connectivity",
+    "hierarchy",
+    "detection",
+}
 
 
 class Claim(Spec):
@@ -108,7 +118,7 @@ def _changed_settings(results: LayerResults) -> list[str]:
     """The parts of the spec in which this study leaves the published design."""
     design, spec = results.design, results.design.spec
     defaults = type(spec)(kind=spec.kind, collection=spec.collection)
-    published = [name for name in design.analyses if name != "decoding"]
+    published = [name for name in design.analyses if name in _PUBLISHED_ANALYSES]
     changed = [name for name in published if getattr(spec, name) != getattr(defaults, name)]
     others = {
         "levels": spec.listed_levels is not None,

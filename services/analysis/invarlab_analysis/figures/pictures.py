@@ -26,6 +26,9 @@ class Picture:
     png: bytes
     height_inches: float
 
+    def files(self, name: str) -> dict[str, bytes]:
+        return {f"figures/{name}.svg": self.svg, f"figures/{name}.png": self.png}
+
 
 def picture(drawing: Drawing) -> Picture:
     figure = Figure((WIDTH_INCHES, drawing.height_inches), dpi=_DPI, layout="constrained")

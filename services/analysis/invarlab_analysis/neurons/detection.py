@@ -8,8 +8,7 @@ from invarlab_analysis.neurons.population import Population
 from invarlab_analysis.neurons.samples import Samples, at_levels, pooled
 from invarlab_analysis.neurons.settings import NeuronSettings
 from invarlab_analysis.stats.arrays import Indices, Mask
-from invarlab_analysis.stats.detection import Split, accuracies, activity
-from invarlab_analysis.stats.gram import centred_gram
+from invarlab_analysis.stats.detection import Split, accuracies, activity, products_of
 from invarlab_analysis.stats.unit_types import UnitTypes
 from invarlab_analysis.tables import Tables
 
@@ -23,9 +22,9 @@ def measure_detection(
     settings: NeuronSettings,
     keep_going: Callable[[], None],
 ) -> None:
-    found = activity(population.values, pooled(samples.choosing), settings.flat_p)
-    responsive = np.flatnonzero(~found.flat & (found.share >= settings.responsive_share))
-    unselective = np.setdiff1d(responsive, np.concatenate(list(selective.values())))
+    found = activity(population.values, pooled(samples.choosing), settings.detection.flat_p)
+    chosen = np.concatenate(list(selective.values()))
+    unselective = found.unselective(chosen, settings.detection.responsive_share)
     width = _width(population, settings)
     for target in population.targets:
         units, kinds = selective[target], types[target]
@@ -44,7 +43,7 @@ def measure_detection(
         rng, place = settings.rng("detection_splits", target), population.classes.index(target)
         tasks = [
             _draw_task(samples, place, population.reference, settings, rng)
-            for _ in range(settings.detection_repeats)
+            for _ in range(settings.detection.repeats)
         ]
         for name, pool in pools.items():
             keep_going()
@@ -52,8 +51,11 @@ def measure_detection(
             rng, scores = settings.rng("detection_units", target, name), []
             for rows, labels, split in tasks if 0 < n <= len(pool) else ():
                 drawn = np.sort(rng.choice(pool, n, replace=False))
-                gram = centred_gram([population.values[np.ix_(rows, drawn)]])
-                varied, fixed = (accuracies(gram, labels, split, at, settings.c) for at in (1, 0))
+                products, c = (
+                    products_of(population.values[np.ix_(rows, drawn)]),
+                    settings.detection.c,
+                )
+                varied, fixed = (accuracies(products, 2, labels, split, at, c) for at in (1, 0))
                 scores.append([varied[1], *fixed])
             columns = {
                 "units": name,
@@ -82,8 +84,8 @@ def _draw_task(
     if samples.split != "identity" and train.shape[1] > 1:
         tested, *trained = rng.permutation(train.shape[1])
         train, test = train[:, trained], test[:, [tested]]
-    parts, labels = [], []
-    for side, most in ((train, settings.detection_train), (test, settings.detection_test)):
+    parts, labels, sizes = [], [], settings.detection
+    for side, most in ((train, sizes.train), (test, sizes.identities - sizes.train)):
         rows = at_levels(side)
         n_levels, n = rows.shape[1], min(rows.shape[2], most)
         # The target and the others are shown at the same levels, which then give no clue.

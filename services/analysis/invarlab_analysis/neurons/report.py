@@ -91,7 +91,8 @@ def _selectivity(rows: pd.DataFrame, recorded: pd.DataFrame, settings: NeuronSet
     once = rows.assign(n_layer_units=rows["n_layer_units"].mask(rows["title"].duplicated(), 0))
     phrases = [
         f"{row['n_units']:,.0f} of {row['n_layer_units']:,.0f} in {region} ("
-        + f"{value(row['n_by_chance'], 2)} expected by chance; " * bool(settings.permutations)
+        + f"{value(row['n_by_chance'], 2)} expected by chance; "
+        * bool(settings.selectivity.permutations)
         + f"{row['n_keep_class']:,.0f} keep their class on held-out trials)"
         for region, row in _totals(once, list(_SELECTIVE), "model").iterrows()
     ]
@@ -99,7 +100,7 @@ def _selectivity(rows: pd.DataFrame, recorded: pd.DataFrame, settings: NeuronSet
     return Section(
         "Selective neurons",
         f"Recorded neurons that are selective for a class: {wording.some(phrases)}.",
-        wording.selectivity_method(recorded, settings),
+        wording.selectivity_method(recorded, settings.selectivity),
         [Plot("neurons_selective_counts", figures.counts_figure(_panels(rows)), caption)],
         _count_grid(_totals(once, list(_SELECTIVE), "title"), _SELECTIVE),
     )
@@ -123,7 +124,7 @@ def _types(
         f"Selective neurons that do not depend significantly on the level: {wording.some(phrases)}."
         if phrases
         else "No target has selective neurons, so there are none to classify.",
-        wording.types_method(settings),
+        wording.types_method(settings.unit_types),
         [Plot("neurons_type_tuning", figures.tuning_figure(_panels(tuning), axis), caption)],
         _count_grid(_totals(rows, list(_TYPES), "title"), _TYPES),
     )
@@ -162,7 +163,7 @@ def _detection(rows: pd.DataFrame, recorded: pd.DataFrame, settings: NeuronSetti
         "Detection from neurons",
         "Trained at the reference and tested at all levels, all neurons detect a target with a "
         f"mean accuracy of {wording.some(phrases)}.",
-        wording.detection_method(recorded, settings),
+        wording.detection_method(recorded, settings.detection),
         [Plot("neurons_detection", figures.detection_figure(_panels(rows)), caption)],
         Grid([*header, "Train at the reference, test at all"], cells),
     )

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from invarlab_analysis.neurons.settings import NeuronSettings
 from invarlab_analysis.report.sections import listed
+from invarlab_core.specs.unit_settings import Detection, Selectivity, UnitTypes
 
 _MAX_NAMED = 4
 PSEUDO = (
@@ -25,11 +25,11 @@ def some(phrases: Sequence[str]) -> str:
     return "; ".join(phrases[:_MAX_NAMED]) + f"; the table has {more} more" * (more > 0)
 
 
-def selectivity_method(recorded: pd.DataFrame, settings: NeuronSettings) -> str:
+def selectivity_method(recorded: pd.DataFrame, settings: Selectivity) -> str:
     used = recorded[["n_choosing", "n_classifying", "n_testing"]].sum()
     sentences = [
         "A neuron is selective when one class gives its largest mean response, and differs from "
-        f"every other class (two-sided rank-sum tests, p < {settings.selectivity_alpha:g}). Trials "
+        f"every other class (two-sided rank-sum tests, p < {settings.alpha:g}). Trials "
         "are the samples, with all levels pooled.",
         f"Of {recorded['n_trials'].sum():,} trials, {used.iloc[0]:,} choose the neurons, "
         f"{used.iloc[1]:,} classify them and {used.iloc[2]:,} test detection.",
@@ -58,21 +58,21 @@ def selectivity_method(recorded: pd.DataFrame, settings: NeuronSettings) -> str:
     return " ".join([*sentences, PSEUDO])
 
 
-def types_method(settings: NeuronSettings) -> str:
+def types_method(settings: UnitTypes) -> str:
     return (
         "One-way ANOVA over the levels, on trials that did not choose the neurons. Invariant: "
-        f"p ≥ {settings.types_alpha:g}, which weak or noisy neurons and few trials also give. "
+        f"p ≥ {settings.alpha:g}, which weak or noisy neurons and few trials also give. "
         "Specific: a smaller p, and a single peak. Equivalent is a separate test, on all held-out "
-        f"trials: at p < {settings.types_alpha:g}, no two levels differ by {settings.margin:g} of "
+        f"trials: at p < {settings.alpha:g}, no two levels differ by {settings.margin:g} of "
         "the neuron's preference for its class over the others."
     )
 
 
-def detection_method(recorded: pd.DataFrame, settings: NeuronSettings) -> str:
+def detection_method(recorded: pd.DataFrame, settings: Detection) -> str:
     references = listed(list(dict.fromkeys(map(str, recorded["reference"]))))
     return (
         f"A linear SVM (C = {settings.c:g}) on raw responses tells a target's trials from as many "
-        f"of other classes, over {settings.detection_repeats} draws. The reference is "
+        f"of other classes, over {settings.repeats} draws. The reference is "
         f"{references}. Test trials neither chose nor classified the neurons, and show other "
         "identities where a class has several. Groups are sampled down to the smaller of the first "
         f"two that has any, and a group's mean is over the targets that have it. {PSEUDO}"

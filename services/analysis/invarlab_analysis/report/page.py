@@ -38,8 +38,7 @@ def keep_figures(
     plots = [plot for section in sections for plot in section.plots]
     for place, plot in enumerate(plots):
         advance(place / len(plots))
-        artifacts[f"figures/{plot.name}.svg"] = plot.picture.svg
-        artifacts[f"figures/{plot.name}.png"] = plot.picture.png
+        artifacts.update(plot.picture.files(plot.name))
 
 
 def render(template: str, summary: Json, **content: object) -> bytes:

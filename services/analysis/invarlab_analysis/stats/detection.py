@@ -1,5 +1,6 @@
 """Telling a target from other objects with a linear SVM (Cheon, Baek & Paik 2022)."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,9 @@ from sklearn.svm import SVC
 from invarlab_analysis.stats.arrays import Floats, Indices, Mask, Responses
 from invarlab_analysis.stats.groups import moments, samples
 from invarlab_analysis.stats.rank_sum import rank_sum
+
+# The inner products of some images with some others.
+Products = Callable[[Indices, Indices], Floats]
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,10 @@ class Activity:
     share: Floats
     """Of the images, those that move it from its resting value, where it has one."""
 
+    def unselective(self, selective: Indices, least_share: float) -> Indices:
+        """The units that respond, are not flat, and are none of `selective`."""
+        return np.setdiff1d(np.flatnonzero(~self.flat & (self.share >= least_share)), selective)
+
 
 def draw_split(n: int, n_train: int, n_twins: int, rng: np.random.Generator) -> Split:
     """n_train targets and as many others to train on, and the rest to test.
@@ -41,16 +49,28 @@ def draw_split(n: int, n_train: int, n_twins: int, rng: np.random.Generator) -> 
     return Split(np.flatnonzero(in_training), np.flatnonzero(~in_training))
 
 
-def accuracies(gram: Floats, labels: Mask, split: Split, train_level: int, c: float) -> Floats:
+def products_in(gram: Floats) -> Products:
+    return lambda rows, columns: gram[np.ix_(rows, columns)]
+
+
+def products_of(responses: Responses) -> Products:
+    """Those of `centred_gram`, made on demand: a split needs few of them."""
+    centred = responses - responses.mean(axis=0, dtype=float)
+    return lambda rows, columns: centred[rows] @ centred[columns].T
+
+
+def accuracies(
+    products: Products, n_levels: int, labels: Mask, split: Split, train_level: int, c: float
+) -> Floats:
     """Per level, the test accuracy after training at one level.
 
-    `gram` holds the inner products of all levels' images, level by level; `labels` those of one.
+    The images are numbered level by level, and `labels` are those of one level.
     """
     train = train_level * len(labels) + split.train
-    tests = np.arange(0, len(gram), len(labels))[:, None] + split.test
+    tests = len(labels) * np.arange(n_levels)[:, None] + split.test
     with config_context(assume_finite=True, skip_parameter_validation=True):
-        svm = SVC(C=c, kernel="precomputed").fit(gram[np.ix_(train, train)], labels[split.train])
-        guesses = svm.predict(gram[np.ix_(tests.ravel(), train)]).reshape(tests.shape)
+        svm = SVC(C=c, kernel="precomputed").fit(products(train, train), labels[split.train])
+        guesses = svm.predict(products(tests.ravel(), train)).reshape(tests.shape)
     return np.asarray((guesses == labels[split.test]).mean(axis=1))
 
 

@@ -13,8 +13,10 @@ from invarlab_analysis.stats.across_networks import Estimate, Test, estimate
 from invarlab_analysis.stats.arrays import Floats
 from invarlab_analysis.step_run import StepRun
 from invarlab_analysis.studies.network import Network
+from invarlab_analysis.studies.pixels import Pixels
 from invarlab_analysis.studies.shown import Shown
 from invarlab_analysis.studies.stimuli import read_images
+from invarlab_core.db.schema import Json
 from invarlab_core.specs.models import ModelSpec
 from invarlab_core.specs.unit_design import UnitDesign
 from invarlab_core.specs.unit_layers import StudyLayers
@@ -91,9 +93,11 @@ class LayerResults:
 
 def values_of(rows: pd.DataFrame, column: str, **where: object) -> Floats:
     """A column of the rows that have these values; None picks those that have no value."""
+    chosen = np.ones(len(rows), bool)
     for name, value in where.items():
-        rows = rows[rows[name].isna() if value is None else rows[name] == value]
-    return rows[column].to_numpy(float)
+        cells = rows[name].to_numpy()
+        chosen &= pd.isna(cells) if value is None else cells == value
+    return rows[column].to_numpy()[chosen].astype(float)
 
 
 @dataclass(frozen=True)
@@ -101,3 +105,7 @@ class Analysis:
     run: Callable[[Network], None] | None
     """None where all the work is in steps of its own."""
     report: Callable[[LayerResults], Sequence[Section]]
+    methods: Callable[[Json, Json], str]
+    """Its sentences in methods.md, from the resolved spec and the factor's axis."""
+    on_pixels: Callable[[Pixels], None] | None = None
+    """Its baseline, if its settings name `pixel_sets`."""

@@ -155,7 +155,7 @@ class Network:
         if is_published_model(model) and not self.design.is_ready_made:
             return 0  # Every pixel is noisy and no unit has a bias, so all ties are exact zeros.
         if layer not in self._resolutions:
-            energy = sum(np.square(block, dtype=float).sum() for _, block in matrix.blocks())
+            energy = sum(matrix.map(lambda _, block: np.square(block, dtype=float).sum()))
             if not np.isfinite(energy):
                 raise InputError(
                     f"{self.identity.model} gives responses in {layer} that are not finite. Check "
@@ -171,7 +171,9 @@ class Network:
         key = content_key(stimuli.key, self.identity.computation, readout.layer, units)
         n_units = self.layers.known[readout.layer].n_units if units is None else len(units)
         prefix, n_images = f"cache/responses/{key}", stimuli.n_images
-        matrix = ResponseMatrix(self._run.store, prefix, n_images, n_units)
+        matrix = ResponseMatrix(
+            self._run.store, prefix, n_images, n_units, self._run.settings.threads
+        )
         return self._matrices.setdefault(key, matrix)
 
     def _compute(self, set_name: str, wanted: Sequence[tuple[Readout, ResponseMatrix]]) -> None:

@@ -6,20 +6,18 @@ from functools import partial
 from importlib.metadata import version
 from itertools import product
 
+from invarlab_analysis.neurons.settings import NeuronSettings
 from invarlab_analysis.step_run import Outcome, StepRun
 from invarlab_analysis.studies.identity import NetworkIdentity
 from invarlab_analysis.studies.ready_made import fit_ready_made
-from invarlab_analysis.studies.recorded import NeuronsTask
 from invarlab_analysis.studies.shown import Shown
 from invarlab_analysis.studies.stimuli import AnySet, Collection
-from invarlab_analysis.studies.task import Task, step_of, stimulus_step
+from invarlab_analysis.studies.task import step_of, stimulus_step
 from invarlab_analysis.studies.tasks import (
     FeatureComparisonTask,
     FeatureImageTask,
     NetworkTask,
-    PixelClusteringTask,
-    PixelDecodingTask,
-    PixelDetectionTask,
+    NeuronsTask,
     PixelTask,
     Sets,
     SummaryTask,
@@ -34,7 +32,8 @@ from invarlab_core.specs.unit_study import UnitStudySpec
 from invarlab_proto.models import layers_of, list_layers
 
 # Rough seconds per image, for the progress bar.
-PIXEL_COST, NETWORK_COST, PROBE_COST, EMBEDDING_COST = 4e-5, 1.4e-3, 2e-4, 3e-3
+NETWORK_COST, PROBE_COST = 1.4e-3, 2e-4
+PIXEL_COSTS = {"effective_range": 4e-5, "clustering": 3e-3}
 
 
 def plan_stimulus_set(run: StepRun) -> Outcome:
@@ -72,9 +71,7 @@ def plan_unit_study(run: StepRun) -> Outcome:
             for step in _steps(design, sets, networks, layers):
                 steps.setdefault(step.key, replace(step, label=step.label + which))
     recordings = run.params["recordings"]
-    # They get the analyses that those asked for build on, as the networks do.
-    expanded = spec.model_copy(update={"analyses": design.analyses}) if design else spec
-    recorded = NeuronsTask(spec=expanded, recordings=recordings)
+    recorded = NeuronsTask(settings=NeuronSettings.of(spec), recordings=recordings)
     neurons = (
         [step_of("neurons", "recorded neurons", recorded, 3, after=recordings)]
         if recordings
@@ -119,23 +116,13 @@ def _stored(shown: Iterable[Shown]) -> list[AnySet]:
 
 def _pixel_steps(design: UnitDesign, sets: Sets) -> Iterator[StepPlan]:
     """The baselines, which serve all networks."""
-
-    def step(kind: str, task: Task, cost: float, *shown: Shown) -> StepPlan:
-        n_images = sum(each.views.n_images for each in shown)
-        return step_of(kind, kind.replace("_", " "), task, cost * n_images, _stored(shown))
-
-    if shown := sets.get("tuning"):
-        task = PixelTask(shown=shown, targets=design.targets, settings=design.spec.effective_range)
-        yield step("pixel_control", task, PIXEL_COST, shown)
-    if "clustering" in design.analyses:
-        embedding = PixelClusteringTask(shown=sets["selectivity"], settings=design.spec.clustering)
-        yield step("pixel_clustering", embedding, EMBEDDING_COST, embedding.shown)
-    if "detection" in sets:
-        both = {name: sets[name] for name in ("detection", "distractors")}
-        detection = PixelDetectionTask(design=design, shown=both)
-        yield step("pixel_detection", detection, NETWORK_COST, *both.values())
-    if shown := sets.get("decoding"):
-        yield step("pixel_decoding", PixelDecodingTask(shown=shown), NETWORK_COST, shown)
+    for name in design.analyses:
+        if shown := {each: sets[each] for each in design.spec.settings_of(name).pixel_sets}:
+            task = PixelTask(analysis=name, design=design, shown=shown)
+            cost = PIXEL_COSTS.get(name, NETWORK_COST) * sum(
+                each.views.n_images for each in shown.values()
+            )
+            yield step_of("pixels", f"{name} of raw pixels", task, cost, _stored(shown.values()))
 
 
 def _steps(

@@ -1,9 +1,10 @@
 """Responses on disk. They arrive by image, and are read back by unit in bounded blocks."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import IO
+from typing import IO, TypeVar
 
 import numpy as np
 
@@ -13,6 +14,10 @@ from invarlab_core.store import Store
 
 BLOCK_VALUES = 4_000_000
 _VALUE_BYTES = 4
+# Each holds a block and its temporaries, so this bounds a step's memory.
+_MOST_THREADS = 8
+
+Result = TypeVar("Result")
 
 
 @dataclass
@@ -23,6 +28,7 @@ class ResponseMatrix:
     prefix: str
     n_images: int
     n_units: int
+    threads: int = 1
     resolution: float = 0
     """Differences below it are rounding, and must not break ties."""
     _scratch: IO[bytes] | None = None
@@ -33,11 +39,17 @@ class ResponseMatrix:
 
     @property
     def is_at_hand(self) -> bool:
-        return not self.n_bytes or bool(self._scratch) or self.store.size(self._key) == self.n_bytes
+        if self._scratch or not self.n_bytes:
+            return True
+        return sum(self.store.sizes(self._folder).values()) == self.n_bytes
 
     def blocks(self) -> Iterator[tuple[slice, Responses]]:
         """Each block's units and responses. No units make one empty block."""
         return ((units, self._block(units)) for units in self._unit_slices())
+
+    def map(self, function: Callable[[slice, Responses], Result]) -> list[Result]:
+        """The function of each of `blocks`, in order. Several run at once."""
+        return self._for_each(lambda units: function(units, self._block(units)))
 
     def columns(self, wanted: slice) -> Responses:
         """The responses of consecutive units, whichever blocks they lie in."""
@@ -67,8 +79,7 @@ class ResponseMatrix:
 
     def keep(self) -> None:
         """Move the scratch file into the cache."""
-        assert self._scratch
-        self.store.put(self._key, self._scratch)
+        self._for_each(lambda units: self.store.put(self._key(units), self._read(units)))
         self.close()
 
     def close(self) -> None:
@@ -76,20 +87,28 @@ class ResponseMatrix:
             self._scratch.close()
             self._scratch = None
 
+    def _for_each(self, function: Callable[[slice], Result]) -> list[Result]:
+        with ThreadPoolExecutor(min(self.threads, _MOST_THREADS)) as pool:
+            return list(pool.map(function, self._unit_slices()))
+
     def _block(self, units: slice) -> Responses:
-        width, column_bytes = units.stop - units.start, _VALUE_BYTES * self.n_images
-        data = self._read(column_bytes * units.start, column_bytes * width) if width else b""
+        width = units.stop - units.start
+        data = self._read(units) if width else b""
         block = np.frombuffer(data, np.float32).reshape(self.n_images, width)
         return settled(block, self.resolution) if self.resolution else block
 
-    def _read(self, start: int, length: int) -> bytes | memoryview:
-        if self._scratch:
-            return os.pread(self._scratch.fileno(), length, start)
-        return self.store.get_range(self._key, start, length)
+    def _read(self, units: slice) -> bytes | memoryview:
+        if not self._scratch:
+            return self.store.get(self._key(units))
+        start, stop = (_VALUE_BYTES * self.n_images * at for at in (units.start, units.stop))
+        return os.pread(self._scratch.fileno(), stop - start, start)
+
+    def _key(self, units: slice) -> str:
+        return f"{self._folder}/{units.start}.f32"
 
     @property
-    def _key(self) -> str:
-        return f"{self.prefix}/blocks-of-{self._width}.f32"
+    def _folder(self) -> str:
+        return f"{self.prefix}/blocks-of-{self._width}"
 
     @property
     def _width(self) -> int:

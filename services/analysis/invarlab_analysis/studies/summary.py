@@ -15,9 +15,8 @@ from invarlab_analysis.provenance import described_recordings, methods_of, prove
 from invarlab_analysis.report.page import Chapter, StimulusView, render
 from invarlab_analysis.report.sections import Plot
 from invarlab_analysis.step_run import Outcome, StepRun
-from invarlab_analysis.studies.analyses import ANALYSES
+from invarlab_analysis.studies.analyses import analysis_named
 from invarlab_analysis.studies.analysis import LayerResults, Summaries
-from invarlab_analysis.studies.recorded import neuron_sections
 from invarlab_analysis.studies.tasks import SummaryTask
 from invarlab_core.db.schema import Json
 
@@ -28,7 +27,7 @@ def summarise(run: StepRun) -> Outcome:
     task, outcome = SummaryTask.of(run), Outcome()
     load = cache(lambda name: frame_of(run.tables_of(task.inputs, name)))
     chapters, calibration = _chapters(run, task, load, outcome), _calibration(task, load, outcome)
-    neurons = neuron_sections(run, task.neurons) if task.neurons else []
+    neurons = _neuron_sections(run, task.neurons) if task.neurons else []
     summary = {
         "findings": [
             {
@@ -65,9 +64,7 @@ def summarise(run: StepRun) -> Outcome:
 
 
 def _keep(outcome: Outcome, name: str, drawn: Picture, *where: object) -> None:
-    name = file_stem(name, *where)
-    outcome.artifacts[f"figures/{name}.svg"] = drawn.svg
-    outcome.artifacts[f"figures/{name}.png"] = drawn.png
+    outcome.artifacts.update(drawn.files(file_stem(name, *where)))
 
 
 def _chapters(run: StepRun, task: SummaryTask, load: Load, outcome: Outcome) -> list[Chapter]:
@@ -86,7 +83,9 @@ def _chapters(run: StepRun, task: SummaryTask, load: Load, outcome: Outcome) -> 
         sets = {each.views.name: each for each in task.shown if each.seed == seed}
         layers = task.layers[model.shown_as]
         results = LayerResults(run, design, model, layers, layer, seed, sets, load, summaries)
-        sections = [each for name in design.analyses for each in ANALYSES[name].report(results)]
+        sections = [
+            each for name in design.analyses for each in analysis_named(name).report(results)
+        ]
         claims = judge_claims(results) if is_replication(results, task.collection) else []
         chapters.append(Chapter(model, layer, seed, sections, claims))
         if claims:
@@ -118,6 +117,16 @@ def _calibration(task: SummaryTask, load: Load, outcome: Outcome) -> Plot | None
     )
     _keep(outcome, plot.name, plot.picture, seed)
     return plot
+
+
+def _neuron_sections(run: StepRun, step_key: str) -> list[Json]:
+    """With the fields of a `Section` that the template reads."""
+
+    def with_picture(plot: Json) -> Json:
+        return plot | {"picture": {"svg": run.artifact(f"figures/{plot['name']}.svg")}}
+
+    sections = run.result_of(step_key)["sections"]
+    return [each | {"plots": list(map(with_picture, each["plots"]))} for each in sections]
 
 
 def _sheets(run: StepRun, task: SummaryTask) -> list[StimulusView]:

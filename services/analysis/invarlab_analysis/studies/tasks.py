@@ -2,6 +2,7 @@
 
 from urllib.parse import quote_plus
 
+from invarlab_analysis.neurons.settings import NeuronSettings
 from invarlab_analysis.studies.identity import NetworkIdentity
 from invarlab_analysis.studies.shown import Shown
 from invarlab_analysis.studies.task import Task
@@ -12,7 +13,7 @@ from invarlab_core.specs.collection import CollectionSummary
 from invarlab_core.specs.unit_axis import Level
 from invarlab_core.specs.unit_design import UnitDesign
 from invarlab_core.specs.unit_layers import StudyLayers
-from invarlab_core.specs.unit_settings import Clustering, EffectiveRange, PreferredFeatures
+from invarlab_core.specs.unit_settings import PreferredFeatures
 from invarlab_core.specs.unit_study import UnitStudySpec
 
 Sets = dict[str, Shown]
@@ -27,7 +28,7 @@ class NetworkTask(Task):
     @property
     def key(self) -> str:
         # Other networks and stimulus seeds stay out, so that adding one leaves this step as it is.
-        own = set[str](self.design.analyses) - {"preferred_features"}
+        own = set(self.design.analyses) - {"preferred_features"}
         return content_key(
             "network",
             versions.ANALYSIS,
@@ -38,45 +39,27 @@ class NetworkTask(Task):
         )
 
 
-class PixelDetectionTask(Task):
+class PixelTask(Task):
+    analysis: str
     design: UnitDesign
     shown: Sets
 
     @property
     def key(self) -> str:
+        settings = self.design.spec.model_dump(mode="json", include={self.analysis})
         inputs = [shown.key for shown in self.shown.values()]
-        settings = self.design.spec.detection.model_dump()
-        return content_key("pixel_detection", versions.ANALYSIS, inputs, settings)
+        return content_key("pixels", versions.ANALYSIS, settings, self.design.targets, inputs)
 
 
-class PixelDecodingTask(Task):
-    shown: Shown
-
-    @property
-    def key(self) -> str:
-        return content_key("pixel_decoding", versions.ANALYSIS, self.shown.key)
-
-
-class PixelTask(Task):
-    shown: Shown
-    targets: list[str]
-    settings: EffectiveRange
+class NeuronsTask(Task):
+    settings: NeuronSettings
+    recordings: list[str]
+    """The keys of their imports."""
 
     @property
     def key(self) -> str:
-        return content_key(
-            "pixel_control", versions.ANALYSIS, self.shown.key, self.targets, self.settings.alpha
-        )
-
-
-class PixelClusteringTask(Task):
-    shown: Shown
-    settings: Clustering
-
-    @property
-    def key(self) -> str:
-        settings = self.settings.model_dump()
-        return content_key("pixel_clustering", versions.ANALYSIS, self.shown.key, settings)
+        described = self.model_dump(mode="json")
+        return content_key("neurons", versions.ANALYSIS, versions.REPORT, described)
 
 
 class FeatureImageTask(Task):

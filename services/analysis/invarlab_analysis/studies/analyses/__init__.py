@@ -1,35 +1,18 @@
-"""The analyses of a unit study. To add one, write its module and register it here."""
+"""The analyses of a unit study, each in the module of its name in `unit_settings.Analyses`."""
 
 from contextlib import closing
+from importlib import import_module
 
 from invarlab_analysis.step_run import Outcome, StepRun
-from invarlab_analysis.studies.analyses import (
-    clustering,
-    connectivity,
-    decoding,
-    detection,
-    effective_range,
-    hierarchy,
-    preferred_features,
-    selectivity,
-    unit_types,
-)
 from invarlab_analysis.studies.analysis import Analysis
 from invarlab_analysis.studies.network import Network
-from invarlab_analysis.studies.tasks import NetworkTask
-from invarlab_core.specs.unit_study import AnalysisName
+from invarlab_analysis.studies.pixels import Pixels
+from invarlab_analysis.studies.tasks import NetworkTask, PixelTask
 
-ANALYSES: dict[AnalysisName, Analysis] = {
-    "selectivity": selectivity.ANALYSIS,
-    "unit_types": unit_types.ANALYSIS,
-    "effective_range": effective_range.ANALYSIS,
-    "clustering": clustering.ANALYSIS,
-    "preferred_features": preferred_features.ANALYSIS,
-    "connectivity": connectivity.ANALYSIS,
-    "hierarchy": hierarchy.ANALYSIS,
-    "detection": detection.ANALYSIS,
-    "decoding": decoding.ANALYSIS,
-}
+
+def analysis_named(name: str) -> Analysis:
+    analysis: Analysis = import_module(f"{__name__}.{name}").ANALYSIS
+    return analysis
 
 
 def run_network(run: StepRun) -> Outcome:
@@ -39,6 +22,15 @@ def run_network(run: StepRun) -> Outcome:
     network.tables.add("networks", identity | {"stimulus_seed": network.stimulus_seed})
     with closing(network):
         for name in network.design.analyses:
-            if run_analysis := ANALYSES[name].run:
+            if run_analysis := analysis_named(name).run:
                 run_analysis(network)
     return Outcome(tables=network.tables)
+
+
+def run_pixels(run: StepRun) -> Outcome:
+    """The step that gives one analysis its baseline, once for all networks."""
+    task = PixelTask.of(run)
+    run_analysis = analysis_named(task.analysis).on_pixels
+    assert run_analysis, f"{task.analysis} names pixel_sets, and so needs on_pixels"
+    run_analysis(pixels := Pixels(run, task))
+    return Outcome(tables=pixels.tables)

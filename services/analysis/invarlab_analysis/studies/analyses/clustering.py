@@ -1,27 +1,51 @@
 """`clustering`: whether classes cluster in a layer, and whether those that do have more units."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 
 from invarlab_analysis.figures.clustering import embedding_figure
 from invarlab_analysis.report.sections import Grid, Plot, Section, mean_and_sd, number, p_value
 from invarlab_analysis.stats.across_networks import correlation_test, rank_sum_test, sign_test
+from invarlab_analysis.stats.arrays import Floats
 from invarlab_analysis.stats.clustering import embed
 from invarlab_analysis.stats.gram import centred_gram
 from invarlab_analysis.studies.analysis import Analysis, LayerResults, values_of
-from invarlab_analysis.studies.embeddings import embedding_rows
 from invarlab_analysis.studies.network import Network
+from invarlab_analysis.studies.pixels import Pixels, pixel_gram
+from invarlab_analysis.studies.shown import Manifest
+from invarlab_core.db.schema import Json
+from invarlab_core.specs.unit_design import UnitDesign
 
 
 def run(network: Network) -> None:
     design, manifest = network.design, network.manifest("selectivity")
-    rows = manifest.rows(design.classes)[:, 0]
-    ids = np.array(manifest.ids)[rows].tolist()
+    rows = manifest.rows(design.classes).ravel()
     for layer, matrix in network.layer_responses("selectivity", network.layers.studied).items():
-        gram = centred_gram(block[rows.ravel()] for _, block in matrix.blocks())
+        gram = centred_gram(block[rows] for _, block in matrix.blocks())
         rng = network.rng("clustering", layer)
-        embedding = embed(gram, len(rows), design.spec.clustering.perplexity, rng)
-        for table, name, columns in embedding_rows("responses", embedding, design.classes, ids):
+        for table, name, columns in _tables("responses", gram, design, manifest, rng):
             network.record(table, layer, name, columns)
+
+
+def on_pixels(pixels: Pixels) -> None:
+    design, manifest = pixels.design, pixels.manifest("selectivity")
+    gram = pixel_gram(pixels.images("selectivity", manifest.rows(design.classes)))
+    for row in _tables("pixels", gram, design, manifest, pixels.rng("pixel_clustering")):
+        pixels.record(*row)
+
+
+def _tables(
+    source: str, gram: Floats, design: UnitDesign, manifest: Manifest, rng: np.random.Generator
+) -> Iterator[tuple[str, str, dict[str, Any]]]:
+    """Each table's name, a class, and its columns."""
+    embedding = embed(gram, len(design.classes), design.spec.clustering.perplexity, rng)
+    ids = np.array(manifest.ids)[manifest.rows(design.classes)[:, 0]]
+    for place, name in enumerate(design.classes):
+        x, y = embedding.points[place].T
+        yield "embedding", name, {"source": source, "id": ids[place], "x": x, "y": y}
+        yield "silhouettes", name, {"source": source, "silhouette": embedding.silhouette[place]}
 
 
 def report(results: LayerResults) -> list[Section]:
@@ -92,4 +116,11 @@ def report(results: LayerResults) -> list[Section]:
     return [section]
 
 
-ANALYSIS = Analysis(run, report)
+def methods(spec: Json, _: Json) -> str:
+    return (
+        f"Responses and pixels were embedded by t-SNE (perplexity "
+        f"{spec['clustering']['perplexity']:g}), and each class was scored by its silhouette."
+    )
+
+
+ANALYSIS = Analysis(run, report, methods, on_pixels)

@@ -4,12 +4,21 @@ import numpy as np
 import pandas as pd
 
 from invarlab_analysis.figures.connectivity import connectivity_figure
-from invarlab_analysis.report.sections import Grid, Plot, Section, listed, mean_and_sd, p_value
+from invarlab_analysis.report.sections import (
+    Grid,
+    Plot,
+    Section,
+    counted,
+    listed,
+    mean_and_sd,
+    p_value,
+)
 from invarlab_analysis.stats.across_networks import anova_test, estimate, rank_sum_test
 from invarlab_analysis.stats.arrays import Floats, Indices, mean_of_defined
 from invarlab_analysis.stats.connectivity import Convolution, backtrack, homogeneity
 from invarlab_analysis.studies.analysis import Analysis, LayerResults, values_of
 from invarlab_analysis.studies.network import Network
+from invarlab_core.db.schema import Json
 from invarlab_core.levels import level_text
 from invarlab_core.specs.unit_axis import Level
 
@@ -189,4 +198,12 @@ def _per_network(rows: pd.DataFrame, column: str, centre: str = "mean") -> Float
     return rows.astype({column: float}).groupby("seed")[column].agg(centre).to_numpy()
 
 
-ANALYSIS = Analysis(run, report)
+def methods(spec: Json, _: Json) -> str:
+    return (
+        "Where a layer was directly a convolution of another, the units' inputs were traced back "
+        f"through up to {counted(spec['connectivity']['depth'], 'convolution')}, and weights were "
+        "averaged by the kind of source."
+    )
+
+
+ANALYSIS = Analysis(run, report, methods)

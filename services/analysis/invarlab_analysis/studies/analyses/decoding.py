@@ -12,11 +12,10 @@ from invarlab_analysis.stats.arrays import Floats, Indices
 from invarlab_analysis.stats.decoding import decode
 from invarlab_analysis.stats.decoding_plan import plan_decoding
 from invarlab_analysis.stats.gram import centred_gram
-from invarlab_analysis.step_run import Outcome, StepRun
 from invarlab_analysis.studies.analysis import Analysis, LayerResults, values_of
 from invarlab_analysis.studies.network import Network
-from invarlab_analysis.studies.stimuli import read_images
-from invarlab_analysis.studies.tasks import PixelDecodingTask
+from invarlab_analysis.studies.pixels import Pixels, pixel_gram
+from invarlab_core.db.schema import Json
 from invarlab_core.specs.unit_axis import Level
 
 _GROUPS = {"all": "all units", "selective": "selective units", "pixels": "raw pixels"}
@@ -30,22 +29,20 @@ def run(network: Network) -> None:
         for name, used in (("all", np.ones_like(is_selective)), ("selective", is_selective)):
             network.keep_going()
             gram = centred_gram(
-                block[np.ix_(rows.ravel(), used[at])] for at, block in matrix.blocks()
+                block.compress(used[at], axis=1)[rows.ravel()] for at, block in matrix.blocks()
             )
             gram = gram if used.any() else gram * np.nan
             for table, columns in _tables(name, int(used.sum()), gram, rows, design.levels.decoded):
                 network.record(table, layer, None, columns)
 
 
-def decode_pixels(run: StepRun) -> Outcome:
-    shown, outcome = PixelDecodingTask.of(run).shown, Outcome()
-    rows, levels = shown.manifest(run).rows(shown.views.classes), shown.views.levels
-    assert isinstance(levels, list)
-    pixels = read_images(run, shown.stimuli, rows).reshape(rows.size, -1)
-    gram = centred_gram(np.array_split(pixels, 32, axis=1))
-    for table, columns in _tables("pixels", pixels.shape[1], gram, rows, levels):
-        outcome.tables.add_without_network(table, None, columns, shown.seed)
-    return outcome
+def on_pixels(pixels: Pixels) -> None:
+    design = pixels.design
+    rows = pixels.manifest("decoding").rows(design.classes)
+    images = pixels.images("decoding", rows)
+    gram, n_pixels = pixel_gram(images), images.shape[-1]
+    for table, columns in _tables("pixels", n_pixels, gram, rows, design.levels.decoded):
+        pixels.record(table, None, columns)
 
 
 def _tables(
@@ -116,4 +113,11 @@ def report(results: LayerResults) -> list[Section]:
     return [section]
 
 
-ANALYSIS = Analysis(run, report)
+def methods(spec: Json, _: Json) -> str:
+    return (
+        "Class was decoded by the nearest class mean, trained at one level and tested at each, on "
+        f"{spec['decoding']['identities']} identities per class in up to five folds."
+    )
+
+
+ANALYSIS = Analysis(run, report, methods, on_pixels)

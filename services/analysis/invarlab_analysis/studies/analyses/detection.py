@@ -1,48 +1,84 @@
 """`detection`: whether a group of units suffices to detect its target at unseen levels."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from invarlab_analysis.figures.detection import PIXELS, detection_figure, group_labels
-from invarlab_analysis.report.sections import Grid, Plot, Section, listed, mean_and_sd, number
+from invarlab_analysis.report.sections import (
+    Grid,
+    Plot,
+    Section,
+    counted,
+    listed,
+    mean_and_sd,
+    number,
+)
 from invarlab_analysis.stats.across_networks import Estimate, rank_sum_test, sign_test
 from invarlab_analysis.stats.arrays import Indices, Responses
 from invarlab_analysis.stats.blocks import joined
-from invarlab_analysis.stats.detection import activity
+from invarlab_analysis.stats.detection import (
+    Products,
+    Split,
+    accuracies,
+    activity,
+    draw_split,
+    products_in,
+    products_of,
+)
 from invarlab_analysis.stats.gram import centred_gram
 from invarlab_analysis.studies.analysis import Analysis, LayerResults, values_of
-from invarlab_analysis.studies.detecting import draw_splits, image_rows, score_columns
 from invarlab_analysis.studies.network import Network
+from invarlab_analysis.studies.pixels import Pixels, pixel_gram
+from invarlab_analysis.studies.shown import Manifest
+from invarlab_core.db.schema import Json
+from invarlab_core.specs.unit_design import UnitDesign
 
 CHANCE = 0.5
 
 
 def run(network: Network) -> None:
-    design = network.design
+    design, settings = network.design, network.design.spec.detection
+    centre = design.axis.reference
     for set_name in ("detection", "distractors"):
         network.layer_responses(set_name, network.layers.studied)
     rows = network.manifest("selectivity").rows(design.classes)[:, 0]
     for layer, matrix in network.layer_responses("selectivity", network.layers.studied).items():
-        settings = design.spec.detection
-        found = joined(activity(block, rows, settings.flat_p) for _, block in matrix.blocks())
-        responsive = np.flatnonzero(~found.flat & (found.share >= settings.responsive_share))
-        selective, centre = network.any_selective(layer), design.axis.reference
+        found = joined(matrix.map(lambda _, block: activity(block, rows, settings.flat_p)))
+        unselective = found.unselective(network.any_selective(layer), settings.responsive_share)
         for target in design.targets:
             pools = {
                 "invariant": network.typed_units(layer, target, "invariant"),
                 "specific_center": network.typed_units(layer, target, "specific", centre),
                 "specific_all": network.typed_units(layer, target, "specific"),
                 "non_selective": np.flatnonzero(found.flat),
-                "responsive_unselective": np.setdiff1d(responsive, selective),
+                "responsive_unselective": unselective,
             }
             _detect(network, layer, target, pools)
 
 
+def on_pixels(pixels: Pixels) -> None:
+    design, sets = pixels.design, ("detection", "distractors")
+    own, others = map(pixels.manifest, sets)
+    for place, target in enumerate(design.targets):
+        pixels.advance(place / len(design.targets))
+        rows = _image_rows(design, own, others, target)
+        images = np.concatenate(list(map(pixels.images, sets, rows)), axis=1)
+        products = products_in(pixel_gram(images))
+        splits = _draw_splits(design, pixels.rng("pixels", target))
+        scores = _score_columns(design, (products for _ in splits), splits)
+        who = {"model": None, "seed": None, "class": target, "units": PIXELS}
+        rest = {"n_units": images.shape[-1], "note": None, "layer": None}
+        pixels.tables.add(
+            "detection", who | scores | rest | {"stimulus_seed": pixels.stimulus_seed}
+        )
+
+
 def _blocks(network: Network, layer: str, target: str) -> Iterator[tuple[slice, Responses]]:
     """Responses to the task's images, by range: the target's, then the others."""
-    ours, theirs = image_rows(
+    ours, theirs = _image_rows(
         network.design, network.manifest("detection"), network.manifest("distractors"), target
     )
     shown, others = (
@@ -60,7 +96,7 @@ def _detect(network: Network, layer: str, target: str, pools: dict[str, Indices]
     # A wholly invariant layer has no specific units to be matched with.
     size = min(filter(None, (len(pools["invariant"]), len(pools["specific_center"]))), default=0)
     # All groups meet the same splits, so that they differ in their units alone.
-    splits = draw_splits(design, network.rng("detection_splits", target))
+    splits = _draw_splits(design, network.rng("detection_splits", target))
     draws = {}
     for name, pool in pools.items():
         if 0 < size <= len(pool):
@@ -76,25 +112,64 @@ def _detect(network: Network, layer: str, target: str, pools: dict[str, Indices]
             )
             yield block
 
-    gram_of_all = centred_gram(keeping_drawn_units())
+    of_all = products_in(centred_gram(keeping_drawn_units()))
     responses = np.hstack(kept)
     for name in (name for name in group_labels(design.axis) if name != PIXELS):
         network.keep_going()
-        grams = (
-            (gram_of_all for _ in splits)
+        products = (
+            (of_all for _ in splits)
             if name == "all"
-            else (centred_gram([responses[:, drawn.searchsorted(u)]]) for u in draws.get(name, ()))
+            else (products_of(responses[:, drawn.searchsorted(u)]) for u in draws.get(name, ()))
         )
         lack = "too few units" if size else "no invariant and no central units"
         columns = {
             "class": target,
             "units": name,
-            **score_columns(design, grams, splits),
+            **_score_columns(design, products, splits),
             "n_units": network.layers.known[layer].n_units if name == "all" else size,
             "note": None if name in (*draws, "all") else lack,
         }
         where = {"layer": layer, "stimulus_seed": network.stimulus_seed}
         network.tables.add("detection", network.who | columns | where)
+
+
+def _image_rows(
+    design: UnitDesign, detection: Manifest, distractors: Manifest, target: str
+) -> tuple[Indices, Indices]:
+    """(ranges, n) each: the target's rows in the detection set, and others' in the distractors."""
+    others = distractors.rows([name for name in design.classes if name != target])
+    # Identity by identity, so that cutting the list short leaves the classes balanced.
+    others = others.transpose(1, 2, 0).reshape(len(design.levels.ranges), -1)
+    if n_twins := design.scrambled_distractors:
+        others = np.hstack([distractors.rows([target], scrambled=True)[0, :, :n_twins], others])
+    return detection.rows([target])[0], others[:, : design.spec.detection.identities]
+
+
+def _draw_splits(design: UnitDesign, rng: np.random.Generator) -> list[Split]:
+    settings, n_twins = design.spec.detection, design.scrambled_distractors
+    return [
+        draw_split(settings.identities, settings.train, n_twins, rng)
+        for _ in range(settings.repeats)
+    ]
+
+
+def _score_columns(
+    design: UnitDesign, products: Iterable[Products], splits: list[Split]
+) -> dict[str, Any]:
+    """From the inner products for each split. With none, the accuracies are missing."""
+    settings, ranges = design.spec.detection, design.levels.ranges
+    varied = design.levels.varied_range
+    labels, at = np.arange(2 * settings.identities) < settings.identities, ranges.index(varied)
+    scores = [
+        [accuracies(each, len(ranges), labels, split, level, settings.c) for level in (at, 0)]
+        for each, split in zip(products, splits, strict=False)
+    ]
+    first, second = np.mean(scores, axis=0) if scores else np.full((2, len(ranges)), np.nan)
+    return {
+        "train_range": [varied] + [0.0] * len(ranges),
+        "test_range": [varied, *ranges],
+        "accuracy": np.array([first[at], *second]),
+    }
 
 
 def report(results: LayerResults) -> list[Section]:
@@ -194,4 +269,14 @@ _COMPARED = [
     ("specific_center", "non_selective"),
 ]
 
-ANALYSIS = Analysis(run, report)
+
+def methods(spec: Json, _: Json) -> str:
+    chosen = spec["detection"]
+    return (
+        f"A linear SVM (C = {chosen['c']:g}) on groups of units told each target from other "
+        f"images, with {chosen['train']} training and {chosen['identities'] - chosen['train']} "
+        f"test images of either kind, over {counted(chosen['repeats'], 'split')}."
+    )
+
+
+ANALYSIS = Analysis(run, report, methods, on_pixels)

@@ -1,5 +1,7 @@
 """`effective_range`: how far an object can change before its units stop preferring it."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -9,61 +11,84 @@ from invarlab_analysis.figures.effective_range import (
     unit_ranges_figure,
 )
 from invarlab_analysis.figures.stimuli import gallery
+from invarlab_analysis.provenance.materials import levels_of
 from invarlab_analysis.report.sections import Grid, Plot, Section, listed, mean_and_sd, number
 from invarlab_analysis.stats import effective_range as stats
 from invarlab_analysis.stats.across_networks import sign_test
-from invarlab_analysis.stats.arrays import untied_argmax
+from invarlab_analysis.stats.arrays import Responses, untied_argmax
 from invarlab_analysis.stats.blocks import joined, picked
+from invarlab_analysis.stats.pixels import paired_correlations, pixel_curves
 from invarlab_analysis.studies.analysis import Analysis, LayerResults
 from invarlab_analysis.studies.network import Network
+from invarlab_analysis.studies.pixels import Pixels
 from invarlab_analysis.studies.ranges import curve_rows, range_row
 from invarlab_analysis.studies.responses import ResponseMatrix
+from invarlab_core.db.schema import Json
 from invarlab_core.specs.unit_axis import titled
 
 MAX_EXAMPLES = 10
 
 
 def run(network: Network) -> None:
-    classes, settings = network.design.classes, network.design.spec.effective_range
-    axis, layers = network.design.axis, network.layers.studied
-    tuning = network.selective_responses("tuning", layers)
+    tuning = network.selective_responses("tuning", network.layers.studied)
     held_out = (
-        network.selective_responses("held_out", layers) if settings.held_out_identities else {}
+        network.selective_responses("held_out", network.layers.studied)
+        if network.design.spec.effective_range.held_out_identities
+        else {}
     )
+    for group, matrix in tuning.items():
+        _measure(network, *group, matrix, held_out.get(group))
 
-    def contrasts(
-        set_name: str, matrix: ResponseMatrix, target: int, reference: stats.Reference
-    ) -> list[stats.Contrast]:
-        rows = network.manifest(set_name).rows(classes)
-        return [
-            stats.contrast(block, rows, target, picked(reference, units))
-            for units, block in matrix.blocks()
-        ]
 
-    for (layer, name), matrix in tuning.items():
-        target, rows = classes.index(name), network.manifest("tuning").rows(classes)
-        reference = joined(
-            stats.choose_reference(part, rows, target) for _, part in matrix.blocks()
-        )
-        parts = contrasts("tuning", matrix, target, reference)
-        curves, unseen = stats.population(parts), None
-        network.record("range_curves", layer, name, curve_rows("responses", curves, axis))
-        if held_out:
-            unseen = stats.population(
-                contrasts("held_out", held_out[layer, name], target, reference)
+def _measure(
+    network: Network, layer: str, name: str, seen: ResponseMatrix, held_out: ResponseMatrix | None
+) -> None:
+    classes, axis = network.design.classes, network.design.axis
+    target, rows = classes.index(name), network.manifest("tuning").rows(classes)
+
+    def against_rivals(_: slice, block: Responses) -> tuple[stats.Reference, stats.Contrast]:
+        reference = stats.choose_reference(block, rows, target)
+        return reference, stats.contrast(block, rows, target, reference)
+
+    references, parts = zip(*seen.map(against_rivals), strict=True)
+    curves, unseen = stats.population(parts), None
+    network.record("range_curves", layer, name, curve_rows("responses", curves, axis))
+    if held_out:
+        new_rows, reference = network.manifest("held_out").rows(classes), joined(references)
+        unseen = stats.population(
+            held_out.map(
+                lambda at, block: stats.contrast(block, new_rows, target, picked(reference, at))
             )
-            network.record("range_curves", layer, name, curve_rows("held_out", unseen, axis))
-        network.record(
-            "effective_range",
-            layer,
-            name,
-            range_row("responses", curves, unseen, axis, settings.alpha),
         )
-        if axis.is_ordered:
-            _record_units(network, layer, name, parts)
+        network.record("range_curves", layer, name, curve_rows("held_out", unseen, axis))
+    row = range_row("responses", curves, unseen, axis, network.design.spec.effective_range.alpha)
+    network.record("effective_range", layer, name, row)
+    if axis.is_ordered:
+        _record_units(network, layer, name, parts)
 
 
-def _record_units(network: Network, layer: str, target: str, parts: list[stats.Contrast]) -> None:
+def on_pixels(pixels: Pixels) -> None:
+    design, manifest = pixels.design, pixels.manifest("tuning")
+    axis, targets, rows = design.axis, design.targets, manifest.rows(design.classes)
+    # (identities, targets): the images at the reference level.
+    reference_rows = manifest.rows(targets)[:, axis.levels.index(axis.reference)].T
+    references = pixels.images("tuning", reference_rows.ravel())
+    # Every image meets each target's reference image of the same identity number.
+    identity = np.zeros(len(manifest.ids), np.int64)
+    identity[rows] = np.arange(rows.shape[2])
+    pairs = identity[:, None] * len(targets) + np.arange(len(targets))
+    batches = pixels.batches("tuning")
+    r = np.vstack([paired_correlations(images, references, pairs[at]) for at, images in batches])
+    for column, target in enumerate(targets):
+        curves = pixel_curves(r[rows, column], design.classes.index(target))
+        alpha = design.spec.effective_range.alpha
+        pixels.record("effective_range", target, range_row("pixels", curves, None, axis, alpha))
+        pixels.record("range_curves", target, curve_rows("pixels", curves, axis))
+
+
+def _record_units(
+    network: Network, layer: str, target: str, parts: Sequence[stats.Contrast]
+) -> None:
     axis, settings = network.design.axis, network.design.spec.effective_range
     significant = np.concatenate([part.unit_p for part in parts]) < settings.alpha
     runs = stats.longest_runs(significant, np.array(axis.widths), axis.is_closed)
@@ -117,7 +142,7 @@ def report(results: LayerResults) -> list[Section]:
             )
             held_out = f"on new identities: {new}; " if unseen[target].n else ""
             findings.append(f"{own} for {target} ({held_out}raw pixels: {raw})")
-    counted = (
+    measured = (
         f"The extent adds up the levels in the unbroken run around {axis.named(axis.reference)}"
         if axis.is_ordered
         else f"The levels of {axis.noun} have no order, so there is no range. This counts those"
@@ -130,7 +155,7 @@ def report(results: LayerResults) -> list[Section]:
             else "No target has selective units with a range to measure."
         ),
         method=(
-            f"{counted} where the units' mean z exceeds that of their best other classes "
+            f"{measured} where the units' mean z exceeds that of their best other classes "
             f"(right-tailed rank-sum test, p < {settings.alpha:g}, {spec.selectivity.identities} "
             "identities). Those identities also chose the units, which can widen it. "
             + (
@@ -204,4 +229,20 @@ def _plots(results: LayerResults, ranges: pd.DataFrame) -> list[Plot]:
     ]
 
 
-ANALYSIS = Analysis(run, report)
+def methods(spec: Json, axis: Json) -> str:
+    chosen = spec["effective_range"]
+    levels = levels_of(axis["noun"], axis["unit"], axis["levels"])
+    n = chosen["held_out_identities"]
+    return (
+        f"At each {levels}, a right-tailed rank-sum test (p < "
+        f"{chosen['alpha']:g}) compared the selective units' z-scored responses to their target "
+        f"and to their best other class{f', also on {n} new identities' if n else ''}. The same "
+        "test of pixel correlations was the control."
+    ) + (
+        " The effective range was the unbroken significant run around the reference level."
+        if axis["spacing"] != "nominal"
+        else ""
+    )
+
+
+ANALYSIS = Analysis(run, report, methods, on_pixels)

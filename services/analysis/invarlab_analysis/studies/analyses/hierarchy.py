@@ -11,6 +11,7 @@ from invarlab_analysis.stats.across_networks import rank_sum_test, trend_test
 from invarlab_analysis.stats.arrays import mean_of_defined
 from invarlab_analysis.studies.analysis import Analysis, LayerResults, values_of
 from invarlab_analysis.studies.network import Network
+from invarlab_core.db.schema import Json
 
 
 def run(network: Network) -> None:
@@ -88,4 +89,8 @@ def _test(
         results.at(layer).test(f"{measure}_vs_{before}", target, test)
 
 
-ANALYSIS = Analysis(run, report)
+def methods(_spec: Json, _axis: Json) -> str:
+    return "Selective and invariant units were also counted across the layers."
+
+
+ANALYSIS = Analysis(run, report, methods)

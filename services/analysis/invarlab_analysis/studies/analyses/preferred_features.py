@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 
 from invarlab_analysis.figures.preferred_features import comparison_figure, images_figure
-from invarlab_analysis.report.sections import Grid, Plot, Section, listed, mean_and_sd
+from invarlab_analysis.report.sections import Grid, Plot, Section, counted, listed, mean_and_sd
 from invarlab_analysis.studies.analysis import Analysis, LayerResults, values_of
 from invarlab_analysis.studies.feature_images import read_feature_image
+from invarlab_core.db.schema import Json
 
 
 def report(results: LayerResults) -> list[Section]:
@@ -113,4 +114,11 @@ def _summarise_curves(results: LayerResults, target: str, curves: pd.DataFrame) 
     results.estimate("feature_relative_modulation", target, np.array(flatness, float))
 
 
-ANALYSIS = Analysis(None, report)
+def methods(spec: Json, _: Json) -> str:
+    return (
+        "Preferred feature images came from reverse correlation with Gaussian probes, over "
+        f"{counted(spec['preferred_features']['iterations'], 'iteration')}."
+    )
+
+
+ANALYSIS = Analysis(None, report, methods)

@@ -7,11 +7,13 @@ import numpy as np
 
 from invarlab_analysis.figures.selectivity import checks_figure
 from invarlab_analysis.report.sections import Grid, Plot, Section, listed, mean_and_sd
-from invarlab_analysis.stats.arrays import Floats, Indices, Responses, mean_of_defined
+from invarlab_analysis.stats.arrays import Floats, Indices, Responses
 from invarlab_analysis.stats.blocks import joined
 from invarlab_analysis.stats.replication import Replication, replication
 from invarlab_analysis.studies.analysis import LayerResults
 from invarlab_analysis.studies.network import Network
+from invarlab_analysis.studies.responses import ResponseMatrix
+from invarlab_analysis.studies.unit_rows import held_out_columns
 
 _COLUMNS = {
     "n_by_chance": ("By chance", 1),
@@ -48,18 +50,16 @@ def record_checks(network: Network, checks: Mapping[tuple[str, str], Mapping[str
         else {}
     )
     for (layer, name), columns in checks.items():
-        again = dict[str, Any].fromkeys(("held_out_share", "keeps_class_share", "held_out_index"))
-        if matrices:
-            found = joined(
-                _tested(network, "replication", block, design.classes.index(name))
-                for _, block in matrices[layer, name].blocks()
-            )
-            per_unit = np.array([found.passes, found.keeps_class, found.index], float)
-            again = dict(zip(again, mean_of_defined(per_unit), strict=True))
-            if name in design.targets:
-                units = {"unit": network.selective[layer, name].unit, **vars(found)}
-                network.record("held_out_units", layer, name, units)
-        network.record("selectivity_checks", layer, name, {**columns, **again})
+        again = _on_new_identities(network, matrices[layer, name], name) if matrices else None
+        if again and name in design.targets:
+            units = {"unit": network.selective[layer, name].unit, **vars(again)}
+            network.record("held_out_units", layer, name, units)
+        network.record("selectivity_checks", layer, name, {**columns, **held_out_columns(again)})
+
+
+def _on_new_identities(network: Network, matrix: ResponseMatrix, name: str) -> Replication:
+    index = network.design.classes.index(name)
+    return joined(matrix.map(lambda _, block: _tested(network, "replication", block, index)))
 
 
 def _tested(network: Network, set_name: str, responses: Responses, index: int) -> Replication:

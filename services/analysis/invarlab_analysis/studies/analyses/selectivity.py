@@ -6,9 +6,10 @@ import numpy as np
 
 from invarlab_analysis.figures.selectivity import class_tuning_figure, counts_figure
 from invarlab_analysis.figures.stimuli import gallery
-from invarlab_analysis.report.sections import Grid, Plot, Section, listed, mean_and_sd
+from invarlab_analysis.provenance.materials import values
+from invarlab_analysis.report.sections import Grid, Plot, Section, counted, listed, mean_and_sd
 from invarlab_analysis.stats.across_networks import rank_sum_test
-from invarlab_analysis.stats.arrays import Indices, Responses, mean_of_defined
+from invarlab_analysis.stats.arrays import Floats, Indices, Responses, mean_of_defined
 from invarlab_analysis.stats.blocks import joined, picked
 from invarlab_analysis.stats.chance import chance_counts, chance_p, discoveries, draw_permutations
 from invarlab_analysis.stats.selectivity import SelectiveUnits, selective_units
@@ -16,6 +17,7 @@ from invarlab_analysis.studies.analyses import replication
 from invarlab_analysis.studies.analysis import Analysis, LayerResults, values_of
 from invarlab_analysis.studies.network import Chosen, Network
 from invarlab_analysis.studies.responses import ResponseMatrix
+from invarlab_core.db.schema import Json
 from invarlab_core.specs.unit_design import Layer
 
 MAX_EXAMPLES = 10
@@ -38,20 +40,23 @@ def _select(
     intact, scrambled = replication.class_rows(network, "selectivity")
     count = settings.permutations
     orders = draw_permutations(len(intact), settings.identities, count, network.rng("chance"))
-    by_chance = np.zeros((count, len(intact)), np.int64)
-    lenient, rate = [], settings.false_discovery_rate
-    described, matched = [], []
-    for at, block in matrix.blocks():
+    rate = settings.false_discovery_rate
+
+    def select(at: slice, block: Responses) -> tuple[SelectiveUnits, Chosen, Floats, Indices]:
         network.keep_going()
-        found = selective_units(block, intact, scrambled, max(settings.alpha, rate), at.start)
-        lenient.append(found)
-        found = picked(found, found.p < settings.alpha)
+        lenient = selective_units(block, intact, scrambled, max(settings.alpha, rate), at.start)
+        found = picked(lenient, lenient.p < settings.alpha)
         own = block.take(found.unit - at.start, axis=1)
-        described.append(_described(found, own, intact))
-        matched.append(replication.on_choosing_identities(network, own, found.preferred))
-        if count:
-            by_chance += chance_counts(block, intact, scrambled, orders, settings.alpha)
+        return (
+            lenient,
+            _described(found, own, intact),
+            replication.on_choosing_identities(network, own, found.preferred),
+            chance_counts(block, intact, scrambled, orders, settings.alpha),
+        )
+
+    lenient, described, matched, permuted = zip(*matrix.map(select), strict=True)
     found, chosen, checks = joined(lenient), joined(described), {}
+    by_chance = np.sum(permuted, axis=0)
     discovered = found.preferred[discoveries(found.p, matrix.n_units, rate)]
     found = picked(found, found.p < settings.alpha)
     for index, name in enumerate(design.classes):
@@ -181,4 +186,27 @@ def report(results: LayerResults) -> list[Section]:
     return [section, replication.report(results, ranked)]
 
 
-ANALYSIS = Analysis(run, report)
+def methods(spec: Json, axis: Json) -> str:
+    chosen = spec["selectivity"]
+    twins = "" if spec["factor"] else " and from its own scrambled images"
+    words = (
+        "A unit was selective for the class with its largest mean response if that class differed "
+        f"from each other class{twins} (two-sided rank-sum tests on {chosen['identities']} "
+        f"identities per class, p < {chosen['alpha']:g})."
+    )
+    if axis["spacing"] != "nominal":
+        unit = {"logarithmic": "octaves", "ordinal": "steps"}.get(axis["spacing"], axis["unit"])
+        reach = f"{chosen['within']:g} {unit}".replace("°", "degrees")
+        words += (
+            f" These images lay within {reach} of {axis['noun']} {values([axis['reference']])}."
+        )
+    if n := chosen["held_out_identities"]:
+        words += (
+            f" A unit was tested again on {n} new identities (p < {chosen['held_out_alpha']:g})."
+        )
+    if n := chosen["permutations"]:
+        words += f" The count by chance came from {counted(n, 'permutation')} of the identities."
+    return words
+
+
+ANALYSIS = Analysis(run, report, methods)

@@ -3,14 +3,17 @@
 import numpy as np
 
 from invarlab_analysis.figures.unit_types import type_tuning_figure
+from invarlab_analysis.provenance.materials import levels_of, values
 from invarlab_analysis.report.sections import Grid, Plot, Section, listed, mean_and_sd
-from invarlab_analysis.stats.arrays import mean_of_defined, ratio
+from invarlab_analysis.stats.arrays import Responses
 from invarlab_analysis.stats.blocks import joined
 from invarlab_analysis.stats.equivalence import Equivalence, equivalence
 from invarlab_analysis.stats.unit_types import UNIT_TYPES, UnitTypes, unit_types
 from invarlab_analysis.studies.analysis import Analysis, LayerResults
 from invarlab_analysis.studies.network import Network
 from invarlab_analysis.studies.responses import ResponseMatrix
+from invarlab_analysis.studies.unit_rows import type_rows
+from invarlab_core.db.schema import Json
 
 _COLUMNS = {name: name.capitalize() for name in UNIT_TYPES} | {
     "equivalent": "Equivalent",
@@ -19,42 +22,24 @@ _COLUMNS = {name: name.capitalize() for name in UNIT_TYPES} | {
 
 
 def run(network: Network) -> None:
-    settings, levels = network.design.spec.unit_types, network.design.levels.typed
     matrices = network.selective_responses("classification", network.layers.classified)
     for (layer, target), matrix in matrices.items():
-        (rows,) = network.manifest("classification").rows([target])
-        chosen = network.selective[layer, target]
-        types = network.types[layer, target] = joined(
-            unit_types(
-                block,
-                rows,
-                settings.alpha,
-                settings.peak,
-                chosen.baseline[at],
-                chosen.floor[at],
-                matrix.resolution,
-            )
-            for at, block in matrix.blocks()
-        )
+        types = network.types[layer, target] = _types(network, layer, target, matrix)
         alike = _equivalence(network, layer, target, matrix)
-        counts = {f"n_{name}": (types.type == name).sum() for name in UNIT_TYPES} | {
-            "n_equivalent": alike and alike.equivalent.sum(),
-            "n_invariant_equivalent": alike and alike.equivalent[types.type == "invariant"].sum(),
-        }
-        network.record("unit_type_counts", layer, target, counts)
-        per_unit = {
-            "unit": chosen.unit,
-            "type": types.type,
-            "p": types.p,
-            "preferred_level": np.array([*levels, None], object)[types.preferred],
-            "invariance_index": types.invariance_index,
-            "relative_invariance_index": types.relative_invariance_index,
-            "equivalent": alike and alike.equivalent,
-            "equivalence_p": alike and alike.p,
-            "relative_change": alike and alike.change,
-        }
-        network.record("unit_types", layer, target, per_unit)
-        _record_tuning(network, layer, target, types)
+        units = {"unit": network.selective[layer, target].unit}
+        for table, columns in type_rows(units, types, alike, network.design.levels.typed):
+            network.record(table, layer, target, columns)
+
+
+def _types(network: Network, layer: str, target: str, matrix: ResponseMatrix) -> UnitTypes:
+    settings, chosen = network.design.spec.unit_types, network.selective[layer, target]
+    (rows,) = network.manifest("classification").rows([target])
+
+    def classify(at: slice, block: Responses) -> UnitTypes:
+        baseline, floor, resolution = chosen.baseline[at], chosen.floor[at], matrix.resolution
+        return unit_types(block, rows, settings.alpha, settings.peak, baseline, floor, resolution)
+
+    return joined(matrix.map(classify))
 
 
 def _equivalence(
@@ -68,33 +53,13 @@ def _equivalence(
     (rows,) = network.manifest("classification").rows([target])
     rivals = [name for name in design.classes if name != target]
     others = network.manifest("replication").rows(rivals).ravel()
-    return joined(
-        equivalence(
-            np.vstack([block, held_out.columns(at)[others]]),
-            rows,
-            len(block) + np.arange(len(others)),
-            settings.margin,
-            settings.alpha,
-        )
-        for at, block in matrix.blocks()
-    )
 
+    def test(at: slice, block: Responses) -> Equivalence:
+        both = np.vstack([block, held_out.columns(at)[others]])
+        other_rows = np.arange(len(block), len(both))
+        return equivalence(both, rows, other_rows, settings.margin, settings.alpha)
 
-def _record_tuning(network: Network, layer: str, target: str, types: UnitTypes) -> None:
-    levels = network.design.levels.typed
-    relative = ratio(types.means, types.means.max(axis=1, keepdims=True))
-    groups = [("invariant", None, types.type == "invariant")] + [
-        ("specific", level, types.preferred == at) for at, level in enumerate(levels)
-    ]
-    for name, preferred, members in groups:
-        curve = {
-            "type": name,
-            "preferred_level": preferred,
-            "n_units": members.sum(),
-            "level": levels,
-            "relative_response": mean_of_defined(relative[members].T),
-        }
-        network.record("type_tuning", layer, target, curve)
+    return joined(matrix.map(test))
 
 
 def report(results: LayerResults) -> list[Section]:
@@ -148,4 +113,15 @@ def report(results: LayerResults) -> list[Section]:
     return [section]
 
 
-ANALYSIS = Analysis(run, report)
+def methods(spec: Json, axis: Json) -> str:
+    chosen = spec["unit_types"]
+    levels = levels_of(axis["noun"], axis["unit"], chosen["levels"])
+    return (
+        f"Units selective for {values(spec['targets'])} were invariant if a one-way ANOVA over "
+        f"{levels}, on {chosen['identities']} identities that "
+        f"had not chosen them, gave p ≥ {chosen['alpha']:g}, and otherwise specific if they had a "
+        "single peak; silent units were set aside."
+    )
+
+
+ANALYSIS = Analysis(run, report, methods)

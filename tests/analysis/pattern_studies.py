@@ -11,6 +11,7 @@ from invarlab_analysis.patterns import METHOD
 from invarlab_analysis.populations.method import Context, NetworkName, Results
 from invarlab_analysis.recordings.recording import PATTERN_LABELS, Recording, Responses
 from invarlab_analysis.recordings.simulation import simulate
+from invarlab_analysis.stats.cores import Cores
 from invarlab_analysis.stats.products import Products
 from invarlab_core.levels import level_text
 from invarlab_core.specs.pattern_study import PatternStudySpec
@@ -31,7 +32,7 @@ class Study:
         spec["models"] = [{"name": "any"}] * bool(networks)
         if manifest is not None and "collection" not in settings:
             spec["stimuli"] = "set"
-        self.context = Context(PatternStudySpec(**spec | settings), manifest, lambda: None, None)
+        self.context = Context(PatternStudySpec(**spec | settings), manifest, Cores(2), None)
         self.networks, self.parts = list(networks), defaultdict(list)
         pixels = None if pixels is None else as_products(pixels)
         self.baselines = METHOD.baselines(self.context, pixels, {"recordings": recordings})

@@ -17,6 +17,7 @@ from invarlab_analysis.recordings.recording import (
     Responses,
 )
 from invarlab_analysis.rsa import METHOD
+from invarlab_analysis.stats.cores import Cores
 from invarlab_analysis.stats.products import Products
 from invarlab_core.specs.rsa_study import RsaStudySpec
 
@@ -86,7 +87,7 @@ def run_study(folder, recordings=(), networks=None, manifest=None, pixels=None, 
         }
         | spec
     )
-    context = Context(spec, manifest, lambda: None, lambda: folder / f"{next(files)}.h5")
+    context = Context(spec, manifest, Cores(2), lambda: folder / f"{next(files)}.h5")
     given = {"recordings": recordings, "model_rdms": models}
     steps = {
         None: METHOD.baselines(context, None if pixels is None else Products.of(pixels), given)

@@ -13,7 +13,7 @@ from scipy.spatial.distance import pdist, squareform
 
 from invarlab_analysis.populations.method import NetworkName
 from invarlab_analysis.recordings.simulation import simulate
-from invarlab_analysis.rsa import regions, scoring
+from invarlab_analysis.stats import rdm_comparisons
 from invarlab_analysis.stats.products import Products
 from invarlab_core.errors import InputError
 from invarlab_core.specs.recording import Simulation
@@ -109,7 +109,7 @@ def test_the_planted_layer_is_found_and_reaches_the_ceiling(planted):
         best, rows = study.row("rsa_best_layers", **where), study.rows("rsa_scores", **where)
         assert (best["layer"], best["share_of_draws"], best["n_layers"]) == ("layer3", 1, 4)
         assert best["held_out_score"] == pytest.approx(best["score"], abs=0.01)
-        if comparison in scoring.UNSIGNED:
+        if comparison in ["whitened_cosine", "cka"]:
             assert rows["p_above_zero"].isna().all()
         else:
             assert rows["p_above_zero_corrected"].iloc[2] < 0.001
@@ -197,8 +197,7 @@ def test_blocks_of_layers_change_nothing(tmp_path, monkeypatch):
     parts = brain(rng, layers["b"], 3) + brain(rng, layers["c"], 2, "V1")
     given = [recording(*parts)], {"net": layers}, manifest_of(names(10))
     whole = run_study(tmp_path, *given)
-    monkeypatch.setattr(scoring, "BLOCK_VALUES", 4000)
-    monkeypatch.setattr(regions, "BLOCK_VALUES", 1)
+    monkeypatch.setattr(rdm_comparisons, "BLOCK_VALUES", 1000)
     for name, table in run_study(tmp_path, *given).tables.items():
         pair = (
             each.sort_values("region", kind="stable", ignore_index=True)

@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import matplotlib as mpl
@@ -63,7 +63,9 @@ def _told_apart(low: float, high: float) -> list[str]:
     return next((each for each in spellings if each[0] != each[1]), spellings[0])
 
 
-def scores_by_layer(rows: pd.DataFrame, pixels: pd.DataFrame, names: Mapping[str, str]) -> Drawing:
+def scores_by_layer(
+    rows: pd.DataFrame, pixels: pd.DataFrame, name_of: Callable[[str], str]
+) -> Drawing:
     """A panel for each comparison of one region. Rows also have `network` and `training`."""
     comparisons = list(rows["comparison"].unique())
     columns = min(len(comparisons), 2)
@@ -86,7 +88,7 @@ def scores_by_layer(rows: pd.DataFrame, pixels: pd.DataFrame, names: Mapping[str
             for _, row in pixels[pixels["comparison"] == comparison].iterrows():
                 axes.plot([0, 0], [row["ci_low"], row["ci_high"]], color=style.INK, lw=0.8)
                 axes.plot(0, row["score"], "s", color=style.INK, ms=4, label="Raw pixels")
-            axes.set(xlabel="Layer" if same_depth else "Relative depth", ylabel=names[comparison])
+            axes.set(xlabel="Layer" if same_depth else "Relative depth", ylabel=name_of(comparison))
             axes.xaxis.set_major_locator(MaxNLocator(6, integer=same_depth, steps=[1, 2, 5, 10]))
         canvas.suptitle(_title(rows), fontsize=9)
         _legend(canvas)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from invarlab_analysis.patterns.rows import Sources, add_layers
 from invarlab_analysis.patterns.subjects import Subject, compare_subject, owner_of
 from invarlab_analysis.populations.method import Context, Measured
 from invarlab_analysis.recordings.joining import combine, join_to_stimuli
-from invarlab_analysis.recordings.recording import SIMULATED, Part, Recording
+from invarlab_analysis.recordings.recording import SIMULATED, Part, Recording, working_bytes
 from invarlab_analysis.stats.pattern_comparisons import Comparisons
 from invarlab_analysis.stats.pattern_draws import Drawn
 from invarlab_analysis.stats.products import Products
@@ -63,12 +64,13 @@ def baselines(
 
     if parts:
         regions: dict[str, list[Subject]] = defaultdict(list)
-        for region, subjects in by_region.items():
-            for sessions in subjects.values():
-                context.keep_going()
-                regions[region].append(compare_subject(sessions, design))
+        sessions = [each for subjects in by_region.values() for each in subjects.values()]
+        compare = partial(compare_subject, design=design)
+        found = context.cores.map(compare, sessions, working_bytes(parts))
+        for (first, *_), subject in zip(sessions, found, strict=True):
+            regions[first.region].append(subject)
         made_up = {part.region for each in listed if each.simulated for part in each.parts}
-        profiles = measure_regions(tables, design, regions, made_up, context.keep_going)
+        profiles = measure_regions(tables, design, regions, made_up, context.cores.keep_going)
         carried["regions"] = np.array(list(regions))
         carried["simulated"] = np.array([region in made_up for region in regions])
         carried["high_and_low"] = np.array(pair, np.int64)

@@ -1,18 +1,21 @@
 """One network: its layers' invariance, its onset, and its likeness to each region."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from invarlab_analysis.patterns.decoding import DecodingRows
+from invarlab_analysis.patterns.decoding import Decoded, DecodingRows
 from invarlab_analysis.patterns.design import Design
 from invarlab_analysis.patterns.layers import MIN_CORRELATED, Images
 from invarlab_analysis.patterns.rows import Sources, add_layers
 from invarlab_analysis.populations.method import Carried, Context, Measured, NetworkName
 from invarlab_analysis.stats.arrays import Floats, Mask
+from invarlab_analysis.stats.blocks import joined
 from invarlab_analysis.stats.pattern_comparisons import Comparisons
 from invarlab_analysis.stats.pattern_draws import MIN_RESAMPLED, Drawn, likeness
 from invarlab_analysis.stats.pattern_intervals import ROUNDING, t_interval
@@ -20,11 +23,26 @@ from invarlab_analysis.stats.pattern_trajectories import Transition, band, smoot
 from invarlab_analysis.stats.products import Products
 from invarlab_analysis.tables import Tables
 from invarlab_core.errors import InputError
+from invarlab_core.results import Table
 from invarlab_core.specs.pattern_study import PatternStudySpec
 
-# Layers are drawn in groups of about this many values, which stay in the processor's cache.
-_GROUP_VALUES = 300_000
+# Layers are drawn in groups of about this size, which stay in the processor's cache.
+_GROUP_BYTES = 20_000_000
 _UNSMOOTHED = "smoothing needs five layers with a likeness"
+
+
+@dataclass(frozen=True, eq=False)
+class _Layers:
+    """What is kept of each layer until the last has come."""
+
+    names: NDArray[np.object_]
+    notes: NDArray[np.object_]
+    invariance: Floats
+    """(layers, samples)."""
+    by_identity: Floats
+    """The likeness, as (layers, regions, identities)."""
+    by_draw: Floats
+    """Its mean, as (layers, regions, samples)."""
 
 
 def network(
@@ -36,47 +54,60 @@ def network(
     assert context.manifest is not None
     design, tables = Design.carried_in(context.spec, baselines), Tables()
     images, counts = Images.of(design, context.manifest), design.identity_counts()
-    size = max(1, _GROUP_VALUES // (len(design.levels) * counts.size))
-    names: list[str] = []
-    notes: list[str | None] = []
-    invariance, by_identity, by_draw = [], [], []
     who = Sources(name.model, [], name.seed, name.weights)
-    decoding = DecodingRows(design, limited=True)
-    for group_names, comparisons, group_notes in _groups(images, iter(layers), size, decoding):
-        context.keep_going()
-        indices = range(len(names) + 1, len(names) + len(group_names) + 1)
-        group = replace(who, notes=group_notes, layers=group_names, layer_indices=indices)
-        summary = add_layers(tables, design, group, comparisons)
-        drawn = Drawn.of(comparisons, counts)
-        invariance.append(np.where(summary.lost_in_noise[:, :1], np.nan, drawn.invariance()[:, 0]))
-        if "profiles" in baselines:
-            alike = likeness(drawn.profiles(design.first_likeness_level), baselines["profiles"])
-            if 2 * (len(design.levels) - design.first_likeness_level) < MIN_CORRELATED:
-                alike[:] = np.nan
-            by_identity.append(alike[..., 0].copy())
-            by_draw.append(drawn.mean(alike))
-        names += group_names
-        notes += group_notes
-    if not names:
+    layer_bytes = Products.working_bytes(len(context.manifest)) + 64 * counts.size * design.shape[0]
+    size = max(1, _GROUP_BYTES // layer_bytes)
+    numbered = ((index, *layer) for index, layer in enumerate(layers, 1))
+    groups = iter(lambda: list(islice(numbered, size)), [])
+    measure = partial(_measure, images=images, counts=counts, who=who, baselines=baselines)
+    decoding, found = DecodingRows(design, limited=True), []
+    for group, own_tables, decoded in context.cores.map(measure, groups, size * layer_bytes):
+        for title, table in own_tables.items():
+            tables.setdefault(title, Table(table.columns, [])).rows.extend(table.rows)
+        decoding.extend(decoded)
+        found.append(group)
+    if not found:
         raise InputError(f"No layer of {name.model} was chosen.", "layers")
-    who = replace(who, notes=notes, layers=names, layer_indices=range(1, len(names) + 1))
+    whole = joined(found)
+    indices = range(1, len(whole.names) + 1)
+    who = replace(
+        who, notes=whole.notes.tolist(), layers=whole.names.tolist(), layer_indices=indices
+    )
     decoding.add_to(tables, who)
-    _add_onset(tables, design, name, who, np.concatenate(invariance), baselines["pixel_invariance"])
-    if by_draw:
-        draws = np.concatenate(by_draw)
-        fitted = _add_likeness(tables, design, who, np.concatenate(by_identity), draws, baselines)
+    _add_onset(tables, design, name, who, whole.invariance, baselines["pixel_invariance"])
+    if "profiles" in baselines:
+        fitted = _add_likeness(tables, design, who, whole.by_identity, whole.by_draw, baselines)
         if len(baselines["high_and_low"]):
-            _add_crossover(tables, design, name, who, draws, fitted, baselines)
+            _add_crossover(tables, design, name, who, whole.by_draw, fitted, baselines)
     return Measured(tables)
 
 
-def _groups(
-    images: Images, layers: Iterator[tuple[str, Products]], size: int, decoding: DecodingRows
-) -> Iterator[tuple[list[str], Comparisons, list[str | None]]]:
-    while group := [(name, *images.compare(products)) for name, products in islice(layers, size)]:
-        names, comparisons, decoded, notes = zip(*group, strict=True)
-        decoding.extend(decoded)
-        yield list(names), Comparisons.stacked(comparisons), list(notes)
+def _measure(
+    layers: list[tuple[int, str, Products]],
+    images: Images,
+    counts: Floats,
+    who: Sources,
+    baselines: Carried,
+) -> tuple[_Layers, Tables, Sequence[Decoded]]:
+    design, tables = images.design, Tables()
+    indices, names, products = zip(*layers, strict=True)
+    compared, decoded, notes = zip(*map(images.compare, products), strict=True)
+    comparisons = Comparisons.stacked(compared)
+    who = replace(who, notes=notes, layers=names, layer_indices=indices)
+    lost_in_noise = add_layers(tables, design, who, comparisons).lost_in_noise[:, :1]
+    drawn, alike = Drawn.of(comparisons, counts), np.empty((len(names), 0, *counts.shape))
+    if "profiles" in baselines:
+        alike = likeness(drawn.profiles(design.first_likeness_level), baselines["profiles"])
+        if 2 * (len(design.levels) - design.first_likeness_level) < MIN_CORRELATED:
+            alike[:] = np.nan
+    found = _Layers(
+        np.array(names, object),
+        np.array(notes, object),
+        np.where(lost_in_noise, np.nan, drawn.invariance()[:, 0]),
+        alike[..., 0].copy(),
+        drawn.mean(alike),
+    )
+    return found, tables, decoded
 
 
 def _add_onset(

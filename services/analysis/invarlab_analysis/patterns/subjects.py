@@ -25,6 +25,7 @@ from invarlab_analysis.stats.pattern_comparisons import (
 from invarlab_analysis.stats.products import Products
 from invarlab_core.errors import InputError
 
+_CACHED_VALUES = 1 << 16
 NO_REPEATS = "the reference has no repeats, so self is taken as 1 and noise lowers the invariance"
 
 
@@ -125,7 +126,7 @@ class _Trials:
         self.has_runs = bool(self.runs.any())
         self.values = normalised(part.values, design.spec.normalise)
         # Unnumbered repeats get an order that is arbitrary, but not that of the file's rows.
-        checksums = np.array([zlib.crc32(row.tobytes()) for row in part.values])
+        checksums = np.array([zlib.crc32(row) for row in np.ascontiguousarray(part.values)])
         self.order = np.lexsort((checksums, natural_ranks(part.labels["repeat"]), self.conditions))
 
     def compare(self, rows: Indices, channels: Indices) -> Comparisons:
@@ -139,7 +140,7 @@ class _Trials:
         own = np.zeros(design.shape)
         if repeats[0].max() > 1:
             by_identity = np.split(rows, np.cumsum(repeats[0]))[:-1]
-            reference = [Products.of(self.values[np.ix_(each, channels)]) for each in by_identity]
+            reference = [Products.of(self._patterns(each, channels)) for each in by_identity]
             own = split_half_self(reference, repeats, design.seed("splits"))
         means = self._means(rows, channels)[1].reshape(*design.shape, -1)
         return compare_means(means, own, design.same_level)
@@ -150,10 +151,14 @@ class _Trials:
         plan = plan_of(self.design, self.conditions[order], labels.iloc[order], runs)
         if self.values.shape[1] < MIN_CORRELATED:
             return Decoded.of(plan, None)
-        patterns = unit_deviations(self.values[order], axis=1)
+        patterns = np.empty(self.values.shape)
+        size = _CACHED_VALUES // patterns.shape[1] + 1
+        for start in range(0, len(order), size):
+            block = slice(start, start + size)
+            patterns[block] = unit_deviations(self.values[order[block]], axis=1)
         if plan.split in ("run", "repeat"):
             # One trial without a spike says nothing, and should not cost the region its result.
-            np.nan_to_num(patterns, copy=False)
+            patterns[np.isnan(patterns[:, 0])] = 0
         return Decoded(plan, decode_patterns(patterns, plan))
 
     def selected_folds(self, threshold: float) -> list[tuple[Indices, Indices]]:
@@ -183,10 +188,19 @@ class _Trials:
         return [(rows[turn % 2 != half], channels[reliable[half]]) for half in (0, 1)]
 
     def _run(self, rows: Indices, channels: Indices) -> Run:
-        patterns = self.values[np.ix_(rows, channels)]
+        patterns = self._patterns(rows, channels)
         present, weights = _averaging(self.conditions[rows], np.arange(len(rows)), len(rows))
         repeats = np.bincount(self.conditions[rows])[present].astype(float)
-        return Run(present, weights @ patterns, repeats, weights @ patterns.var(axis=1))
+        power = patterns.var(axis=1)
+        if len(present) == len(rows):
+            return Run(present, patterns, repeats, np.zeros(len(rows)), power)
+        means = weights @ patterns
+        own = means.var(axis=1)
+        return Run(present, means, repeats, repeats * (weights @ power - own), own)
+
+    def _patterns(self, rows: Indices, channels: Indices) -> Floats:
+        patterns = self.values[rows]
+        return patterns if len(channels) == patterns.shape[1] else patterns.take(channels, axis=1)
 
     def _means(self, rows: Indices, channels: Indices) -> tuple[Indices, Floats]:
         """The conditions among these rows, and their mean patterns."""

@@ -11,6 +11,7 @@ from invarlab_analysis.populations.method import Carried, Context, Measured, Met
 from invarlab_analysis.populations.recordings import stored_recording
 from invarlab_analysis.populations.showing import manifest_of
 from invarlab_analysis.populations.tasks import BaselinesTask, NetworkTask, StudyTask, name_of
+from invarlab_analysis.stats.cores import Cores
 from invarlab_analysis.step_run import Outcome, StepRun
 from invarlab_core.errors import InputError
 from invarlab_core.specs.image_sets import Transformed
@@ -29,7 +30,9 @@ def method_of(task: StudyTask) -> Method[Any]:
 
 def context_of(run: StepRun, task: StudyTask) -> Context[Any]:
     manifest = manifest_of(run, task.stimuli) if task.stimuli else None
-    return Context(task.spec, manifest, run.keep_going, run.scratch_file)
+    return Context(
+        task.spec, manifest, Cores(run.settings.threads, run.keep_going), run.scratch_file
+    )
 
 
 def measure_baselines(run: StepRun) -> Outcome:

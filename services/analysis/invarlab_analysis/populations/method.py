@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from invarlab_analysis.recordings.recording import Recording
 from invarlab_analysis.report.sections import Section
+from invarlab_analysis.stats.cores import Cores
 from invarlab_analysis.stats.products import Products
 from invarlab_analysis.tables import Tables
 
@@ -37,8 +38,8 @@ class Context(Generic[StudySpec]):
     manifest: pd.DataFrame | None
     """A row for each image, in the order of all `Products`: `id`, `class`, `identity`, and any of
     `file`, `level`, `repeat` and a lab's own columns. None in a study without stimuli."""
-    keep_going: Callable[[], None]
-    """Call it in long loops: it raises once the study is cancelled."""
+    cores: Cores
+    """Long loops go through it, which is where a cancelled study stops."""
     scratch_file: Callable[[], Path]
 
 

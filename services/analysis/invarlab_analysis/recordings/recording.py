@@ -1,5 +1,6 @@
 """A recording as the analyses get it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import pandas as pd
@@ -50,6 +51,12 @@ Part = Responses | Rdm
 CONDITION_LABELS = ["id", "identity", "level", "class"]
 PATTERN_LABELS = [*CONDITION_LABELS, "run", "repeat"]
 SIMULATED = " (simulated)"
+
+
+def working_bytes(parts: Iterable[Part]) -> int:
+    """Roughly what an analysis of the largest needs, which is two copies of it."""
+    arrays = (part.matrix if isinstance(part, Rdm) else part.values for part in parts)
+    return 2 * max((array.nbytes for array in arrays), default=0)
 
 
 def condition_id(identity: str, level: str | None) -> str:

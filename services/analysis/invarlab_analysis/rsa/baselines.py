@@ -1,14 +1,15 @@
 """The first step: the regions' RDMs and ceilings, and the scores of pixels and model RDMs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from invarlab_analysis.file_names import file_stem
 from invarlab_analysis.populations.method import Context, Measured
 from invarlab_analysis.recordings.joining import combine
-from invarlab_analysis.recordings.recording import Rdm, Recording
+from invarlab_analysis.recordings.recording import Part, Rdm, Recording, working_bytes
 from invarlab_analysis.rsa.ceilings import targets_of
 from invarlab_analysis.rsa.conditions import Conditions, joined
 from invarlab_analysis.rsa.files import preview
@@ -20,7 +21,7 @@ from invarlab_analysis.rsa.targets import draw_samples
 from invarlab_analysis.stats.arrays import Floats, mean_of_defined
 from invarlab_analysis.stats.products import Products
 from invarlab_core.errors import InputError
-from invarlab_core.specs.rsa_study import RsaStudySpec
+from invarlab_core.specs.rsa_study import Distance, RsaStudySpec
 
 PIXELS = "pixels"
 STORED = "rdm"
@@ -76,13 +77,22 @@ def model_title(model: str, layer: str) -> str:
     return model if layer == model else f"{model}: {layer}"
 
 
+def _measured(
+    context: Context[RsaStudySpec],
+    recordings: Sequence[Recording],
+    conditions: Conditions,
+    distance: Distance,
+) -> Iterator[tuple[Part, Geometry]]:
+    parts = combine(recordings)
+    measure = partial(of_part, conditions=conditions, spec=context.spec, distance=distance)
+    return zip(parts, context.cores.map(measure, parts, working_bytes(parts)), strict=True)
+
+
 def _regions(
     context: Context[RsaStudySpec], recordings: Sequence[Recording], conditions: Conditions
 ) -> dict[str, list[Geometry]]:
-    spec = context.spec
     sessions: dict[str, dict[str | None, list[Geometry]]] = {}
-    for part in combine(recordings):
-        geometry = of_part(part, conditions, spec, spec.distance, context.keep_going)
+    for part, geometry in _measured(context, recordings, conditions, context.spec.distance):
         sessions.setdefault(part.region, {}).setdefault(part.subject, []).append(geometry)
     return {
         region: [of_subject(region, each) for each in subjects.values()]
@@ -94,10 +104,9 @@ def _models(
     context: Context[RsaStudySpec], recordings: Sequence[Recording], conditions: Conditions
 ) -> dict[str, list[Geometry]]:
     """A region names a model. Its RDMs are its layers, and are never averaged."""
-    spec = context.spec
     models: dict[str, list[Geometry]] = {}
-    for part in combine(recordings):
-        geometry = of_part(part, conditions, spec, spec.noiseless_distance, context.keep_going)
+    distance = context.spec.noiseless_distance
+    for part, geometry in _measured(context, recordings, conditions, distance):
         names = [part.subject, part.session if isinstance(part, Rdm) else None]
         name = ", ".join(filter(None, names)) or part.region
         models.setdefault(part.region, []).append(replace(geometry, name=name))

@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from invarlab_analysis.populations.method import Context
-from invarlab_analysis.rsa.measuring import CKA, Cells, Geometry, joined_notes
+from invarlab_analysis.rsa.measuring import Cells, Geometry, joined_notes
 from invarlab_analysis.rsa.scoring import estimates
 from invarlab_analysis.rsa.targets import Target, Targets
 from invarlab_analysis.stats.arrays import Floats, mean_of_defined
 from invarlab_analysis.stats.rdm_ceiling import Ceiling, noise_ceiling
+from invarlab_analysis.stats.rdm_comparisons import CKA
 from invarlab_analysis.stats.rdm_inference import Samples
 from invarlab_analysis.tables import Tables
 from invarlab_core.specs.rsa_study import RsaStudySpec
@@ -45,7 +46,7 @@ def _ceiling(
     upper, sway = np.full((2, len(rdms)), np.nan)
     usable = ~np.isnan(rdms).all(axis=1)
     if usable.sum() > 1:
-        found = noise_ceiling(comparison, rdms[usable], counts, context.keep_going)
+        found = noise_ceiling(comparison, rdms[usable], counts, context.cores)
         lower[:, usable], upper[usable], sway[usable] = found.lower, found.upper, found.sway
     return Ceiling(lower, upper, sway)
 

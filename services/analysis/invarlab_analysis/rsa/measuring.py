@@ -1,6 +1,6 @@
 """From responses and stored RDMs to RDMs over the study's conditions."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,12 +11,11 @@ from invarlab_analysis.rsa.conditions import Conditions
 from invarlab_analysis.stats.arrays import Floats, Indices, mean_of_defined
 from invarlab_analysis.stats.channels import normalised
 from invarlab_analysis.stats.crossnobis import condition_means, crossnobis, shows_noise
-from invarlab_analysis.stats.products import Products
-from invarlab_analysis.stats.rdms import condensed, rdm_of, uninformative
+from invarlab_analysis.stats.products import Products, condensed
+from invarlab_analysis.stats.rdm_comparisons import CKA
+from invarlab_analysis.stats.rdms import rdm_of, uninformative
 from invarlab_core.errors import InputError
 from invarlab_core.specs.rsa_study import Distance, RsaStudySpec
-
-CKA = "cka"
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,14 +72,7 @@ def _of_products(name: str | None, products: Products, distance: str, cka: bool)
     return Geometry(name, distance, rdm, euclidean, remark if flat else None)
 
 
-def of_part(
-    part: Part,
-    conditions: Conditions,
-    spec: RsaStudySpec,
-    distance: Distance,
-    keep_going: Callable[[], None],
-) -> Geometry:
-    keep_going()
+def of_part(part: Part, conditions: Conditions, spec: RsaStudySpec, distance: Distance) -> Geometry:
     places = conditions.places(part)
     if isinstance(part, Rdm):
         rows = np.argsort(places)
@@ -94,9 +86,7 @@ def of_part(
         return _of_products(part.subject, means, distance, spec.cka)
     folds = _folds(part)
     noise = spec.noise if shows_noise(places, folds) else "none"
-    cells = crossnobis(
-        normalised(values, spec.normalise), places, folds, len(conditions), noise, keep_going
-    )
+    cells = crossnobis(normalised(values, spec.normalise), places, folds, len(conditions), noise)
     remarks = [
         "there are too few repeats to whiten by the noise" * (noise != spec.noise),
         "cells are missing for conditions that no fold can test" * bool(np.isnan(cells).any()),

@@ -27,12 +27,16 @@ def network(
 ) -> Measured:
     assert context.manifest is not None
     conditions, measured, names = Conditions.of(context.manifest), Measured(), list[str]()
+    working_bytes = Products.working_bytes(len(context.manifest))
 
     def geometries() -> Iterator[Geometry]:
-        for layer, products in layers:
-            context.keep_going()
-            names.append(layer)
-            yield of_layer(layer, products, conditions, context.spec)
+        for geometry in context.cores.map(
+            lambda layer: of_layer(*layer, conditions, context.spec),
+            layers,
+            working_bytes,
+        ):
+            names.append(str(geometry.name))
+            yield geometry
 
     who = {"model": name.model, "weights": name.weights, "seed": name.seed}
     file = f"rdms/network-{file_stem(*who.values())}.h5"

@@ -10,7 +10,7 @@ from invarlab_analysis.rsa.scoring import estimates
 from invarlab_analysis.rsa.targets import Target, Targets
 from invarlab_analysis.stats.arrays import Floats, Indices
 from invarlab_analysis.stats.rdm_ceiling import Pool
-from invarlab_analysis.stats.rdm_comparisons import BLOCK_VALUES, compare_rdms
+from invarlab_analysis.stats.rdm_comparisons import compare_rdms, rdms_in_a_block
 from invarlab_analysis.tables import Tables
 from invarlab_core.specs.rsa_study import RsaStudySpec
 
@@ -39,7 +39,7 @@ def compare_regions(context: Context[RsaStudySpec], targets: Targets, tables: Ta
     for comparison, regions in targets.by_comparison().items():
         sources = [each for each in regions if len(each.usable) and len(regions) > 1]
         n_scores = len(counts) * sum(len(each.subjects) for each in regions)
-        size = max(2 * BLOCK_VALUES // max(n_scores, *(each.rdms.size for each in regions)), 1)
+        size = 2 * rdms_in_a_block(max(n_scores, *(each.rdms.size for each in regions)))
         for start in range(0, len(sources), size):
             block = [_Predictor(each) for each in sources[start : start + size]]
             for target, scores in _scores(context, block, regions, counts).items():
@@ -68,11 +68,11 @@ def _scores(
     for subject, own in places.items():
         found = compare_rdms(
             regions[0].comparison,
-            np.array([each.of(subject) for each in block]),
-            np.array([target.rdms[place] for target, place in own.items()]),
+            [each.of(subject) for each in block],
+            [target.rdms[place] for target, place in own.items()],
             counts,
             np.array([[each.region is not target for target in own] for each in block]),
-            context.keep_going,
+            context.cores,
         )
         for column, (target, place) in enumerate(own.items()):
             scores[target][:, :, place] = found[:, :, column]

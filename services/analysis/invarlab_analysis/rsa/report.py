@@ -9,7 +9,7 @@ from invarlab_analysis.report.sections import Grid, Plot, Section, counted, list
 from invarlab_analysis.rsa import wording
 from invarlab_analysis.rsa.baselines import STORED
 from invarlab_analysis.rsa.report_scores import network_title, score_sections
-from invarlab_analysis.rsa.wording import COMPARISONS, score, span
+from invarlab_analysis.rsa.wording import score, span
 from invarlab_core.specs.rsa_study import RsaStudySpec
 
 _NETWORKS_DRAWN = 3
@@ -69,7 +69,7 @@ def _recordings(
     rows = [
         [
             row["region"],
-            COMPARISONS[row["comparison"]],
+            wording.as_title(row["comparison"]),
             str(row["n_subjects"]),
             score(row["lower"]),
             span(row["lower_ci_low"], row["lower_ci_high"]),

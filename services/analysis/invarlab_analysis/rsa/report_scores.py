@@ -11,7 +11,7 @@ from invarlab_analysis.populations.method import NetworkName, Results
 from invarlab_analysis.report.sections import Grid, Plot, Section, counted
 from invarlab_analysis.rsa import wording
 from invarlab_analysis.rsa.baselines import STORED, model_title
-from invarlab_analysis.rsa.wording import COMPARISONS, p_cell, score, span
+from invarlab_analysis.rsa.wording import p_cell, score, span
 from invarlab_analysis.stats.rdm_inference import corrected
 from invarlab_core.specs.rsa_study import RsaStudySpec
 
@@ -107,7 +107,7 @@ def _region(
     if len(networks) != 1 or not given.empty:
         part = f", for the highest {_MODELS_LISTED}" if len(shown) < len(entries) else ""
         caption = f"{title}{part}. A network is shown with its best layer."
-        drawing = ranking(shown, COMPARISONS[comparison])
+        drawing = ranking(shown, wording.as_title(comparison))
         plots.append(Plot(f"rsa-models-{file_stem(region)}", drawing, caption))
     cells = [[row["title"], *_cells(row)] for _, row in shown.iterrows()]
     return Section(
@@ -129,7 +129,7 @@ def _by_layer(region: str, networks: Sequence[NetworkName], rows: pd.DataFrame) 
     )
     return Plot(
         f"rsa-layers-{file_stem(region)}",
-        scores_by_layer(layers, rows[rows["layer_index"] == 0], COMPARISONS),
+        scores_by_layer(layers, rows[rows["layer_index"] == 0], wording.as_title),
         f"Each layer against {region}, as a mean over subjects. {lines} A gap is a layer without "
         "a score.",
     )

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from invarlab_analysis.populations.method import Context
-from invarlab_analysis.rsa.measuring import CKA, Cells, Geometry, joined_notes
+from invarlab_analysis.rsa.measuring import Cells, Geometry, joined_notes
 from invarlab_analysis.rsa.targets import Target, Targets
 from invarlab_analysis.stats.arrays import Floats, mean_of_defined
-from invarlab_analysis.stats.rdm_comparisons import BLOCK_VALUES, compare_rdms
+from invarlab_analysis.stats.rdm_comparisons import CKA, COMPARISONS, compare_rdms, rdms_in_a_block
 from invarlab_analysis.stats.rdm_inference import (
     MIN_STIMULI,
     Samples,
@@ -24,7 +24,6 @@ from invarlab_analysis.stats.rdm_inference import (
 from invarlab_analysis.tables import Tables
 from invarlab_core.specs.rsa_study import RsaStudySpec
 
-UNSIGNED = {"whitened_cosine", CKA}
 _POSITIVE_BY_CHANCE = "unrelated RDMs also score above 0, so that is not tested"
 _NOTHING_SHARED = "the cells that both RDMs have are too few or constant"
 
@@ -46,11 +45,12 @@ def estimates(
     (low, high), p = means.interval(), means.p_above_zero()
     n_subjects = np.isfinite(scores[0]).sum(axis=1)
     unsampled = "stimuli" in spec.bootstrap.over and not samples.n_draws
+    is_signed = COMPARISONS[target.comparison].is_signed
     notes = [
         joined_notes(
             [
                 target.note,
-                _POSITIVE_BY_CHANCE if target.comparison in UNSIGNED else None,
+                None if is_signed else _POSITIVE_BY_CHANCE,
                 f"resampling stimuli needs {MIN_STIMULI} of them" if unsampled else None,
                 None if np.isfinite(se) else "too few subjects or stimuli for an interval or test",
                 "the score does not vary, so it has no test"
@@ -68,7 +68,7 @@ def estimates(
         "ci_high": high,
         "se": means.se,
         "dof": means.dof,
-        "p_above_zero": p * np.nan if target.comparison in UNSIGNED else p,
+        "p_above_zero": p if is_signed else p * np.nan,
         "n_subjects": n_subjects,
         "n_stimuli": samples.counts.shape[1],
         "note": notes,
@@ -89,10 +89,10 @@ def score_model(
             own = {at: cells for at, each in block.items() if (cells := each.cells(comparison))}
             if not own:
                 continue
-            rdms = np.array([cells.usable for cells in own.values()])
-            subjects = np.vstack([target.rdms for target in regions])
+            rdms = [cells.usable for cells in own.values()]
+            subjects = [rdm for target in regions for rdm in target.rdms]
             scores = compare_rdms(
-                comparison, rdms, subjects, targets.samples.counts, keep_going=context.keep_going
+                comparison, rdms, subjects, targets.samples.counts, cores=context.cores
             )
             ends = np.cumsum([len(target.rdms) for target in regions])[:-1]
             for target, part in zip(regions, np.split(scores, ends, axis=2), strict=True):
@@ -106,7 +106,7 @@ def _blocks(
 ) -> Iterator[dict[int, Geometry]]:
     n_samples, n = targets.samples.counts.shape
     subjects = [sum(len(each.rdms) for each in group) for group in targets.by_comparison().values()]
-    size = max(BLOCK_VALUES // max(n * n // 2, 2 * n_samples * max(subjects, default=1)), 1)
+    size = rdms_in_a_block(max(n * n // 2, 2 * n_samples * max(subjects, default=1)))
     numbered = enumerate(layers, first_index)
     while block := dict(islice(numbered, size)):
         yield block

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from invarlab_analysis.populations.method import Carried
 from invarlab_analysis.rsa.conditions import Conditions
-from invarlab_analysis.rsa.measuring import CKA
 from invarlab_analysis.stats.arrays import Floats, Indices
 from invarlab_analysis.stats.rdm_ceiling import Ceiling
+from invarlab_analysis.stats.rdm_comparisons import CKA
 from invarlab_analysis.stats.rdm_inference import Samples
 from invarlab_core.hashing import item_seed
 from invarlab_core.specs.rsa_study import RsaStudySpec

@@ -3,22 +3,20 @@
 import pandas as pd
 
 from invarlab_analysis.report.sections import counted, listed, number, p_value
-from invarlab_analysis.rsa.scoring import UNSIGNED
+from invarlab_analysis.stats.rdm_comparisons import COMPARISONS
 from invarlab_core.specs.rsa_study import RsaStudySpec
 
-COMPARISONS = {
-    "pearson": "Pearson's r",
-    "spearman": "Spearman's rho",
-    "kendall_tau_a": "Kendall's tau-a",
-    "whitened_cosine": "Whitened cosine",
-    "cka": "Linear CKA",
-}
 _DISTANCES = {"euclidean": "squared Euclidean distance per channel"}
 _CORRECTIONS = {"fdr": "for the false discovery rate", "holm": "by Holm's method"}
 
 
 def in_sentence(comparison: str) -> str:
-    return COMPARISONS[comparison].replace("Whitened", "whitened").replace("Linear", "linear")
+    return COMPARISONS[comparison].name
+
+
+def as_title(comparison: str) -> str:
+    name = in_sentence(comparison)
+    return name[0].upper() + name[1:]
 
 
 def distances(rdms: pd.DataFrame) -> str:
@@ -63,7 +61,9 @@ def scores_method(spec: RsaStudySpec, rows: pd.DataFrame, n_draws: int) -> str:
             "The highest of many scores is too high, and its interval does not allow for that. "
             "The held-out score does, for the choice of layer but not for that among models."
         )
-    if unsigned := sorted(UNSIGNED & set(rows["comparison"])):
+    if unsigned := sorted(
+        each for each in set(rows["comparison"]) if not COMPARISONS[each].is_signed
+    ):
         names = listed([in_sentence(each) for each in unsigned])
         sentences.append(f"Unrelated RDMs also score above 0 by {names}.")
     if unscored := int(main["score"].isna().sum()):

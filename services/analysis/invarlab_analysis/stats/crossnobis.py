@@ -1,13 +1,11 @@
 """Cross-validated Mahalanobis distances (Walther et al. 2016), whose expectation is 0 for
 conditions that do not differ."""
 
-from collections.abc import Callable
-
 import numpy as np
 from scipy import linalg, sparse
 
 from invarlab_analysis.stats.arrays import Floats, Indices, ratio
-from invarlab_analysis.stats.rdms import condensed
+from invarlab_analysis.stats.products import condensed
 
 _MIN_SHRINKAGE = 1e-3
 _NO_NOISE = 1e-24
@@ -33,7 +31,6 @@ def crossnobis(
     folds: Indices,
     n: int,
     noise: str,
-    keep_going: Callable[[], None] = lambda: None,
 ) -> Floats:
     """The RDM of n conditions, per channel, from (patterns, channels) in two folds or more.
 
@@ -44,15 +41,16 @@ def crossnobis(
     values = values - values.mean(axis=0)
     total, tests = np.zeros(n * (n - 1) // 2), np.zeros(n * (n - 1) // 2)
     for fold in np.unique(folds):
-        keep_going()
         held = folds == fold
-        train = condition_means(values[~held], conditions[~held], n)
+        residuals, trained = values[~held], conditions[~held]
+        train = condition_means(residuals, trained, n)
         test = condition_means(values[held], conditions[held], n)
         known = ~np.isnan(train[:, 0] + test[:, 0])
         weighted = train[known]
         if noise != "none":
-            residuals = values[~held] - train[conditions[~held]]
-            dof = len(residuals) - len(np.unique(conditions[~held]))
+            for residual, condition in zip(residuals, trained, strict=True):
+                residual -= train[condition]
+            dof = len(residuals) - len(np.unique(trained))
             weighted = _times_precision(weighted, residuals, dof, noise == "diagonal")
         kernel = np.full((n, n), np.nan)
         kernel[np.ix_(known, known)] = weighted @ test[known].T
@@ -63,7 +61,7 @@ def crossnobis(
 
 
 def _times_precision(patterns: Floats, residuals: Floats, dof: int, diagonal: bool) -> Floats:
-    """No matrix here is larger than the residuals, however many channels there are."""
+    """No matrix here is larger than the residuals, which are overwritten."""
     variances = np.einsum("ij,ij->j", residuals, residuals) / dof
     noisy = variances > _NO_NOISE * np.square(patterns).sum(axis=0) / max(len(patterns), 1)
     if not noisy.any():
@@ -73,7 +71,7 @@ def _times_precision(patterns: Floats, residuals: Floats, dof: int, diagonal: bo
     patterns = patterns * scale
     if diagonal or noisy.sum() == 1:
         return np.asarray(patterns * scale)
-    standard = residuals * scale
+    standard = np.multiply(residuals, scale, out=residuals)
     wide = standard.shape[1] > len(standard)
     inner = standard @ standard.T if wide else standard.T @ standard
     shrinkage = _shrinkage(standard, float(np.vdot(inner, inner)), dof)
@@ -91,9 +89,11 @@ def _times_precision(patterns: Floats, residuals: Floats, dof: int, diagonal: bo
 def _shrinkage(standard: Floats, squared_products: float, dof: int) -> float:
     """How far the channels' correlations are shrunk to 0 (Schäfer & Strimmer 2005): the sum of
     their sampling variances over the sum of their squares."""
-    n, squares = len(standard), np.square(standard)
-    means = (squared_products - np.square(squares.sum(axis=0)).sum()) / (n - 1) ** 2
-    moments = (np.square(squares.sum(axis=1)).sum() - np.vdot(squares, squares)) / (n - 1)
+    n, by_channel, moments = len(standard), np.zeros(standard.shape[1]), 0.0
+    for squares in map(np.square, standard):
+        by_channel += squares
+        moments += (squares.sum() ** 2 - squares @ squares) / (n - 1)
+    means = (squared_products - by_channel @ by_channel) / (n - 1) ** 2
     if means <= 0:
         return 1.0
     return float(np.clip(n / dof**2 * (moments - means) / means, _MIN_SHRINKAGE, 1))

@@ -133,16 +133,20 @@ def _evened(train: Indices, case: Indices, target: Indices, level: Indices, turn
     The mean of fewer cases is noisier, and so further from everything. A target that gave more of
     its cases to the test set would be guessed less often, and accuracy would fall below chance.
     """
-    cell = level[train] * len(level) + target[train]
-    rank = pd.Series(_ranks(case[train], cell))
-    size = rank.groupby(cell).transform("max") + 1
-    fewest = size.groupby(level[train]).transform("min")
-    return train[((rank + turn * fewest) % size < fewest).to_numpy()]
+    cell = level[train] * (target.max() + 1) + target[train]
+    rank = _ranks(case[train], cell)
+    sizes, fewest = np.zeros(cell.max() + 1, np.int64), np.full(level.max() + 1, len(level))
+    np.maximum.at(sizes, cell, rank + 1)
+    np.minimum.at(fewest, level[train], sizes[cell])
+    kept = fewest[level[train]]
+    return train[(rank + turn * kept) % sizes[cell] < kept]
 
 
 def _ranks(members: Indices, groups: Indices) -> Indices:
     """Each one's place among its group's distinct members."""
-    return np.asarray(pd.Series(members).groupby(groups).rank(method="dense") - 1, np.int64)
+    firsts = groups * (members.max() + 1)
+    distinct, places = np.unique(firsts + members, return_inverse=True)
+    return places - np.searchsorted(distinct, firsts)
 
 
 def _codes(labels: Labels | None) -> Indices | None:

@@ -74,8 +74,10 @@ class Run:
     means: Floats
     """(conditions, channels), over the repeats."""
     repeats: Floats
+    scatter: Floats
+    """The sum, over the repeats, of the variance over channels of their distance from the mean."""
     power: Floats
-    """The mean, over the repeats, of a pattern's variance over channels."""
+    """The mean's variance over channels."""
 
 
 def compare_means(means: Floats, own: Floats, same_level: bool) -> Comparisons:
@@ -89,28 +91,29 @@ def compare_runs(runs: Iterable[Run], shape: tuple[int, int], same_level: bool) 
     """Each r is the mean over ordered pairs of different runs. That holds for self too, which is
     not corrected to the average of all runs, since within is not."""
     size = shape[0] * shape[1]
-    total, count = np.zeros((size, 1)), np.zeros((size, 1))
-    # Sums of r and numbers of pairs, from the reference and at the same level.
-    sums = np.zeros((2, 2, *shape, shape[1]))
+    total, count = np.zeros(()), np.zeros((size, 1))
+    # Sums of r and numbers of pairs, from the reference and perhaps at the same level.
+    sides = 1 + same_level
+    sums = np.zeros((2, sides, *shape, shape[1]))
     noise = np.zeros((5, size))
 
     def products(*patterns: Floats) -> Floats:
         grids = [each.reshape(*shape, -1) for each in patterns]
-        return np.array([[grid[0] @ grid.mT, grid @ grid.mT] for grid in grids])
+        return np.array([[side @ grid.mT for side in (grid[0], grid)[:sides]] for grid in grids])
 
     for run in runs:
         unit, present = np.zeros((size, run.means.shape[1])), np.zeros_like(count)
         unit[run.conditions] = unit_deviations(run.means, axis=-1)
         present[run.conditions] = np.isfinite(unit[run.conditions, :1])
-        np.nan_to_num(unit, copy=False)
+        unit[present[:, 0] == 0] = 0
         total, count = total + unit, count + present
         sums -= products(unit, present)
-        power, n = run.means.var(axis=1), run.repeats
-        noise[:, run.conditions] += [np.ones_like(n), power, 1 / n, n * (run.power - power), n - 1]
+        n = run.repeats
+        noise[:, run.conditions] += [np.ones_like(n), run.power, 1 / n, run.scatter, n - 1]
     sums += products(total, count)
-    from_reference, pairs = _distance(ratio(sums[0], sums[1]))
+    from_reference, *pairs = _distance(ratio(sums[0], sums[1]))
     own = _distance((1 - from_reference[0].diagonal()) * _attenuation(*noise.reshape(5, *shape)))
-    return Comparisons.of(from_reference, pairs if same_level else None, own)
+    return Comparisons.of(from_reference, pairs[0] if same_level else None, own)
 
 
 def _attenuation(

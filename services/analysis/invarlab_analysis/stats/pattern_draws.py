@@ -48,7 +48,7 @@ class Drawn:
         defined = ~np.isnan(pairs)
         across = np.where(defined, pairs, 0) @ counts
         with np.errstate(invalid="ignore"):
-            across /= defined @ counts
+            across /= defined.astype(float) @ counts
         shape = (*comparisons.within.shape, -1)
         return cls(
             comparisons.within[..., None], across.reshape(shape), comparisons.own[..., None], counts

@@ -5,6 +5,7 @@ deviations keep all their digits, and no formula here gets a small number from t
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -42,6 +43,11 @@ class Products:
     def of_network(cls, matrix: Floats, precision: str, magnitude: float) -> Self:
         """As the feature service gives them, with the patterns' root-mean-square length."""
         return cls(matrix, NETWORK_ERROR[precision] * magnitude, _SINGLE_ERROR)
+
+    @staticmethod
+    def working_bytes(n: int) -> int:
+        """Roughly what the distances among so many patterns need."""
+        return 64 * n * n
 
     def __len__(self) -> int:
         return len(self.matrix) - 2
@@ -83,13 +89,17 @@ class Products:
 
     def correlation_distances(self) -> Floats:
         """(n, n) of 1 - Pearson's r. A constant pattern has NaN in its row and column."""
+        return self._correlation_distances
+
+    @cached_property
+    def _correlation_distances(self) -> Floats:
         return self._angular(self._about_own_means())
 
     def unresolved(self) -> str | None:
         """Why the differences between these patterns mean nothing, if that is so."""
         if not np.isfinite(self.matrix).all():
             return "its responses are not finite"
-        typical = _typical(self.squared_distances())
+        typical = self._typical_distance
         if not typical > 0:
             return "it gives most images the same response"
         if typical <= (RESOLVING_RATIO * self.rounding_error) ** 2:
@@ -100,8 +110,7 @@ class Products:
         """The same for correlations, which also ignore each pattern's offset and gain."""
         if reason := self.unresolved():
             return reason
-        inner = self._about_own_means()
-        distances = self._angular(inner)
+        inner, distances = self._about_own_means(), self._correlation_distances
         if np.isnan(distances).all():
             return "each of its patterns is constant"
         lengths = np.sqrt(np.maximum(_squared_lengths(inner), 0))
@@ -111,6 +120,10 @@ class Products:
         if not residual > (RESOLVING_RATIO * self.rounding_error) ** 2 + lost:
             return "its differences between images lie within rounding error"
         return None
+
+    @cached_property
+    def _typical_distance(self) -> float:
+        return _typical(self.squared_distances())
 
     def _about_own_means(self) -> Floats:
         sums = self.matrix[:-1, -1]
@@ -126,9 +139,17 @@ class Products:
         error = self.product_error * (own + np.sqrt(np.abs(own * shared))) + _DOUBLE_ERROR * shared
         lengths = np.sqrt(np.where(squared > error, squared, np.nan))
         excess = inner.diagonal()[:-1] + 2 * inner[:-1, -1]
-        gaps = (excess[:, None] - excess) / (lengths[:, None] + lengths)
-        residual = _squared_distances(inner[:-1, :-1]) - gaps**2
-        return np.asarray(np.clip(residual / (2 * np.outer(lengths, lengths)), 0, 2))
+        gaps = excess[:, None] - excess
+        gaps /= lengths[:, None] + lengths
+        residual = _squared_distances(inner[:-1, :-1])
+        residual -= np.square(gaps, out=gaps)
+        residual /= np.outer(2 * lengths, lengths, out=gaps)
+        return np.clip(residual, 0, 2, out=residual)
+
+
+def condensed(matrix: Floats) -> Floats:
+    """The upper triangle, row by row."""
+    return matrix[~np.tri(len(matrix), dtype=bool)]
 
 
 def _squared_lengths(inner: Floats) -> Floats:
@@ -136,10 +157,17 @@ def _squared_lengths(inner: Floats) -> Floats:
 
 
 def _squared_distances(gram: Floats) -> Floats:
-    return np.asarray(np.maximum(gram.diagonal()[:, None] + gram.diagonal() - 2 * gram, 0))
+    own = gram.diagonal().copy()
+    distances = own[:, None] + own
+    distances -= 2 * gram
+    return np.asarray(np.maximum(distances, 0, out=distances))
 
 
 def _typical(pairs: Floats) -> float:
-    values = pairs[np.triu_indices(len(pairs), 1)]
+    values = condensed(pairs)
     values = values[~np.isnan(values)]
-    return float(np.median(values)) if len(values) else np.nan
+    if not len(values):
+        return np.nan
+    # The median. NumPy's own selects several places at once, which is not vectorised.
+    values.partition(middle := len(values) // 2)
+    return float(values[middle] + values[: (len(values) + 1) // 2].max()) / 2

@@ -1,38 +1,13 @@
 """Noise ceilings: how well the subjects' pooled RDM predicts one subject (Nili et al. 2014)."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.stats import rankdata
 
-from invarlab_analysis.stats.arrays import Floats, Indices, mean_of_defined, ratio
-from invarlab_analysis.stats.rdm_comparisons import compare_rdms
-
-
-def _z_scores(rdms: Floats) -> Floats:
-    return _unit_length(rdms - np.nanmean(rdms, axis=1, keepdims=True))
-
-
-def _unit_length(rdms: Floats) -> Floats:
-    return ratio(rdms, np.sqrt(np.nanmean(np.square(rdms), axis=1, keepdims=True)))
-
-
-def _ranks(rdms: Floats) -> Floats:
-    """Stretched to one range where cells are missing, and otherwise exact, so that sums tie."""
-    known = (~np.isnan(rdms)).sum(axis=1, keepdims=True)
-    ranks = np.array([rankdata(rdm, nan_policy="omit") for rdm in rdms])
-    return np.asarray((ranks - (known + 1) / 2) * (known.max() / known))
-
-
-_SCALES: dict[str, Callable[[Floats], Floats]] = {
-    "pearson": _z_scores,
-    "spearman": _ranks,
-    "kendall_tau_a": _ranks,
-    "whitened_cosine": _unit_length,
-    "cka": _unit_length,
-}
+from invarlab_analysis.stats.arrays import Floats, Indices, Mask, mean_of_defined, ratio
+from invarlab_analysis.stats.cores import ONE_CORE, Cores
+from invarlab_analysis.stats.rdm_comparisons import COMPARISONS, compare_rdms, rdms_in_a_block
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,18 +15,22 @@ class Pool:
     """Subjects' RDMs, on the scale on which a comparison averages them."""
 
     scaled: Floats
+    """0 where a cell is missing."""
+    known: Mask
     total: Floats
-    present: Floats
+    n_known: Floats
 
     @classmethod
     def of(cls, comparison: str, rdms: Floats) -> Self:
-        scaled = _SCALES[comparison](rdms)
-        return cls(scaled, np.nansum(scaled, axis=0), (~np.isnan(scaled)).sum(axis=0, dtype=float))
+        scaled = COMPARISONS[comparison].scaled(rdms)
+        known = ~np.isnan(scaled)
+        scaled[~known] = 0
+        return cls(scaled, known, scaled.sum(axis=0), known.sum(axis=0, dtype=float))
 
     def without(self, *subjects: int) -> Floats:
-        left_out = self.scaled[list(subjects)]
-        present = self.present - (~np.isnan(left_out)).sum(axis=0)
-        return ratio(self.total - np.nansum(left_out, axis=0), present)
+        left_out = sum(self.scaled[subject] for subject in subjects)
+        n_left_out = self.known[list(subjects)].sum(axis=0, dtype=np.uint8)
+        return ratio(self.total - left_out, self.n_known - n_left_out)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,26 +45,36 @@ class Ceiling:
 
 
 def noise_ceiling(
-    comparison: str,
-    rdms: Floats,
-    counts: Indices,
-    keep_going: Callable[[], None] = lambda: None,
+    comparison: str, rdms: Floats, counts: Indices, cores: Cores = ONE_CORE
 ) -> Ceiling:
     """Of (subjects, cells), for two subjects or more. `counts[0]` is the stimuli as they are."""
     pool, n = Pool.of(comparison, rdms), len(rdms)
 
-    def against_others(subjects: Indices, counts: Indices, *absent: int) -> Floats:
-        pools = np.array([pool.without(subject, *absent) for subject in subjects])
-        paired = np.eye(len(subjects), dtype=bool)
-        scores = compare_rdms(comparison, pools, rdms[subjects], counts, paired, keep_going)
-        return scores[:, paired]
+    def against_the_rest(groups: Indices, counts: Indices) -> Floats:
+        """(samples, groups, members): each member against the pool of those outside its group."""
+        size, found = rdms_in_a_block(max(rdms.shape[1], len(counts) * n)), []
+        for block in np.split(groups, range(size, len(groups), size)):
+            members, places = np.unique(block, return_inverse=True)
+            rows, wanted = (
+                np.arange(len(block))[:, None],
+                np.zeros((len(block), len(members)), bool),
+            )
+            wanted[rows, places] = True
+            pools, own = [pool.without(*group) for group in block], [rdms[at] for at in members]
+            found.append(
+                compare_rdms(comparison, pools, own, counts, wanted, cores)[:, rows, places]
+            )
+        return np.concatenate(found, axis=1)
 
-    everyone = np.arange(n)
-    lower = against_others(everyone, counts)
-    upper = compare_rdms(comparison, pool.without()[None], rdms, counts[:1])[0, 0]
+    lower = against_the_rest(np.arange(n)[:, None], counts)[..., 0]
+    upper = compare_rdms(comparison, [pool.without()], rdms, counts[:1], cores=cores)[0, 0]
     sway = np.zeros(n)
     if n > 2:
-        rest = np.vstack([against_others(np.delete(everyone, s), counts[:1], s) for s in range(n)])
+        first, second = np.triu_indices(n, 1)
+        (scores,) = against_the_rest(np.column_stack([first, second]), counts[:1])
+        # A row for each subject who is left out.
+        rest = np.full((n, n), np.nan)
+        rest[second, first], rest[first, second] = scores.T
         sway = -(n - 1) * mean_of_defined(rest) - lower[0]
         sway = np.nan_to_num(sway - mean_of_defined(sway))
     return Ceiling(lower, upper, sway)

@@ -1,6 +1,6 @@
 """Kendall's tau-a between RDMs. One walk over the cells serves many samples of the stimuli."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Any
 
 import numba
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from invarlab_analysis.stats.arrays import Floats, Indices, Mask, ratio
+from invarlab_analysis.stats.cores import Cores
 from invarlab_analysis.stats.rdms import MIN_PAIRS
 
 _LANES = 64
@@ -15,38 +16,40 @@ Counts = NDArray[np.signedinteger[Any]]
 
 
 def kendall_tau_a(
-    rdms: Floats, wanted: Mask, pairs: Indices, counts: Indices, keep_going: Callable[[], None]
+    rdms: Sequence[Floats], wanted: Mask, pairs: Indices, counts: Indices, cores: Cores
 ) -> Floats:
-    """(samples, a, b) for the first a of (a + b, cells) RDMs against the others.
-
-    Concordant less discordant pairs of cells, over all pairs; a cell ties with its own copies.
-    """
+    """Concordant less discordant pairs of cells, over all pairs; a cell ties with its copies."""
     # The walk is bound by memory, so its sums are no wider than the whole weight needs.
     narrow = counts.sum(axis=1).max() ** 2 // 2 <= np.iinfo(np.int16).max
     padded = np.pad(counts, ((0, -len(counts) % _LANES), (0, 0)))
     padded = padded.astype(np.int16 if narrow else np.int32)
     lanes = np.ascontiguousarray(padded.reshape(-1, _LANES, counts.shape[1]).transpose(0, 2, 1))
     i, j = pairs
-    ranks = [np.unique(rdm, return_inverse=True)[1] for rdm in rdms]
 
     def tied(keys: Indices, order: Indices) -> Floats:
         return _tied(lanes, keys[order], i[order], j[order])[: len(counts)]
 
-    cells = np.arange(len(i))
+    def ranked(rdm: Floats) -> tuple[Indices, Floats]:
+        ranks = np.unique(rdm, return_inverse=True)[1]
+        return ranks, tied(ranks, np.argsort(ranks))
+
+    cells, tree_bytes = np.arange(len(i)), len(i) * _LANES * lanes.itemsize
     everything = tied(np.zeros_like(cells), cells)
-    own_ties = [tied(rank, np.argsort(rank)) for rank in ranks]
+    ranks, own_ties = zip(*cores.map(ranked, rdms, tree_bytes), strict=True)
     enough = np.array([np.count_nonzero(each[i] * each[j]) >= MIN_PAIRS for each in counts])
     all_pairs = enough * (everything - np.sqrt(everything)) / 2
-    scores = np.full((len(counts), *wanted.shape), np.nan)
-    for row, column in np.argwhere(wanted):
-        keep_going()
-        other = len(wanted) + column
-        joint = ranks[row] * len(cells) + ranks[other]
+
+    def score(places: Indices) -> Floats:
+        one, other = places[0], len(wanted) + places[1]
+        joint = ranks[one] * len(cells) + ranks[other]
         order = np.argsort(joint)
-        untied = (everything - own_ties[row] - own_ties[other] + tied(joint, order)) / 2
+        untied = (everything - own_ties[one] - own_ties[other] + tied(joint, order)) / 2
         falling = ranks[other].max() + 1 - ranks[other][order]
         discordant = _discordant(lanes, falling, i[order], j[order])[: len(counts)]
-        scores[:, row, column] = ratio(untied - 2 * discordant, all_pairs)
+        return ratio(untied - 2 * discordant, all_pairs)
+
+    scores = np.full((len(counts), *wanted.shape), np.nan)
+    scores[:, wanted] = np.transpose(list(cores.map(score, np.argwhere(wanted), tree_bytes)))
     return scores
 
 

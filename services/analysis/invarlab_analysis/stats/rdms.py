@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from invarlab_analysis.stats.arrays import Floats, Mask
-from invarlab_analysis.stats.products import Products
+from invarlab_analysis.stats.arrays import Floats
+from invarlab_analysis.stats.products import Products, condensed
 
 MIN_PAIRS = 3
 _ROUNDING = 1e-12
@@ -27,10 +27,6 @@ _DISTANCES: dict[str, tuple[Callable[[Products], Floats], Callable[[Products], s
 }
 
 
-def condensed(matrix: Floats) -> Floats:
-    return matrix[np.triu_indices(len(matrix), 1)]
-
-
 def rdm_of(products: Products, distance: str) -> tuple[Floats, str | None]:
     """The patterns' RDM; or one with every cell missing, and the reason."""
     distances, unresolved = _DISTANCES[distance]
@@ -44,9 +40,10 @@ def uninformative(rdm: Floats) -> str | None:
     known = rdm[~np.isnan(rdm)]
     if len(known) < MIN_PAIRS:
         return f"its RDM has fewer than {MIN_PAIRS} cells"
-    return None if varies(known[None])[0] else "its RDM is constant"
+    return None if varies(known) else "its RDM is constant"
 
 
-def varies(rdms: Floats) -> Mask:
-    """Of (RDMs, pairs) without missing cells."""
-    return np.asarray(np.ptp(rdms, axis=1) > _ROUNDING * np.abs(rdms).max(axis=1))
+def varies(rdm: Floats) -> bool:
+    """Of one without missing cells."""
+    lowest, highest = rdm.min(), rdm.max()
+    return bool(highest - lowest > _ROUNDING * max(-lowest, highest))

@@ -21,7 +21,9 @@ class DecimalMarks:
         self._proven: set[str] = set()
 
     def could_learn_from(self, text: str) -> bool:
-        return any(mark not in self._proven and mark in text for mark in ".,")
+        return ("," in text and "," not in self._proven) or (
+            "." not in self._proven and "." in text
+        )
 
     def see(self, line: int, cells: Sequence[str]) -> None:
         joined = "".join(cells)

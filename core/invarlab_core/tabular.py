@@ -5,7 +5,9 @@ import io
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache
 from itertools import chain, islice
 
 import numpy as np
@@ -15,14 +17,14 @@ from invarlab_core.errors import InputError
 from invarlab_core.levels import level_text, level_value
 from invarlab_core.settings import Limits
 from invarlab_core.specs.checks import require_within
-from invarlab_core.table_cells import DecimalMarks, cell_number, plain_number
+from invarlab_core.table_cells import MISSING, DecimalMarks, cell_number, plain_number
 from invarlab_core.workbook import workbook_rows
 
 # A row is kept as one string, which takes a tenth of the memory of a string for each cell.
 _JOIN = "\x1f"
 _BLANK = _JOIN + " \t\N{NO-BREAK SPACE}"
 _HEADER_WITHIN = 100
-_BATCH = 64
+_BATCH_CELLS = 1 << 17
 Rows = Iterator[tuple[int, str]]
 
 
@@ -44,40 +46,50 @@ class Table:
     def text(self, column: str) -> list[str]:
         """As written, so that 007 stays 007, but trimmed. An empty cell is ""."""
         place = self._places[column]
-        return [_tidy(row.split(_JOIN, place + 1)[place]) for row in self._rows]
+        return list(map(cache(_tidy), (row.split(_JOIN, place + 1)[place] for row in self._rows)))
 
     def levels(self, column: str) -> list[str]:
         """Words as they are, and numbers in the one spelling of `level_text`."""
-        marks, levels = DecimalMarks(self.name, self._delimiter), self.text(column)
-        for row, (line, cell) in enumerate(zip(self.lines, levels, strict=True)):
-            if not isinstance(level_value(plain_number(cell)), str):
-                marks.see(line, [cell])
-                levels[row] = level_text(plain_number(cell))
+        marks, cells, spelled = DecimalMarks(self.name, self._delimiter), self.text(column), {}
+        for line, cell in zip(self.lines, cells, strict=True):
+            if cell not in spelled:
+                spelled[cell] = cell
+                if not isinstance(level_value(plain_number(cell)), str):
+                    marks.see(line, [cell])
+                    spelled[cell] = level_text(plain_number(cell))
         marks.require_one_reading()
-        return levels
+        return list(map(spelled.__getitem__, cells))
 
-    def numbers(self, columns: Sequence[str], advice: str = "") -> NDArray[np.float64]:
+    def numbers(
+        self, columns: Sequence[str], advice: str = "", threads: int = 1
+    ) -> NDArray[np.float64]:
         """(rows, columns), with NaN for an empty cell, NA or NaN. `advice` ends the message about
         a cell that is no number."""
         places = [self._places[column] for column in columns]
         marks = DecimalMarks(self.name, self._delimiter)
-        values = np.empty((len(self._rows), len(places)))
-        for line, row in zip(self.lines, self._rows, strict=True):
-            if marks.could_learn_from(row):
-                marks.see(line, list(map(row.split(_JOIN).__getitem__, places)))
-        for start in range(0, len(values), _BATCH):
-            rows, into = self._rows[start : start + _BATCH], values[start : start + _BATCH]
+        values, size = (
+            np.empty((len(self._rows), len(places))),
+            _BATCH_CELLS // len(self._places) + 1,
+        )
+
+        def read(start: int) -> None:
+            rows, into = self._rows[start : start + size], values[start : start + size]
             try:
-                into[:] = np.loadtxt(
-                    map(_for_numpy, rows), delimiter=_JOIN, usecols=places, comments=None, ndmin=2
-                )
+                into[:] = _parsed(rows, places)
             except ValueError:
                 into[:] = [self._numbers_of(start + n, columns, advice) for n in range(len(rows))]
+
+        with ThreadPoolExecutor(threads) as pool:
+            reading = pool.map(read, range(0, len(values), size))
+            for line, row in zip(self.lines, self._rows, strict=True):
+                if marks.could_learn_from(row):
+                    marks.see(line, list(map(row.split(_JOIN).__getitem__, places)))
+            list(reading)
         marks.require_one_reading()
         return values
 
     def _numbers_of(self, row: int, columns: Sequence[str], advice: str) -> list[float | None]:
-        """The slow way, which knows every word for a missing value, and can name a fault."""
+        """The slow way, which knows every kind of space, and can name a fault."""
         cells = self._rows[row].split(_JOIN)
         numbers = [cell_number(cells[self._places[column]]) for column in columns]
         if None in numbers:
@@ -90,13 +102,19 @@ class Table:
         return numbers
 
 
-def _for_numpy(row: str) -> str:
-    text = f"{_JOIN}{plain_number(row)}{_JOIN}"
-    for missing in ("", "NA") if "N" in row else ("",):
-        # Neighbouring cells share a separator, so one pass gets every other.
-        while (gap := f"{_JOIN}{missing}{_JOIN}") in text:
-            text = text.replace(gap, f"{_JOIN}nan{_JOIN}")
-    return text[1:-1]
+def _parsed(rows: list[str], places: list[int]) -> NDArray[np.float64]:
+    """All cells as one column, since Arrow's own reader is slow for thousands of columns."""
+    # The renderer reads only labels, and does without Arrow.
+    import pyarrow as pa  # type: ignore[import-untyped]
+    import pyarrow.compute as pc  # type: ignore[import-untyped]
+
+    split = pc.split_pattern(pa.array(map(plain_number, rows), pa.large_string()), _JOIN)
+    cells = split.values.take((split.offsets.to_numpy()[:-1, None] + places).ravel())
+    if any(" " in row for row in rows):
+        cells = pc.ascii_trim_whitespace(cells)
+    is_missing = pc.is_in(pc.ascii_lower(cells), pa.array(MISSING, cells.type))
+    numbers = pc.if_else(is_missing, None, cells).cast(pa.float64())
+    return np.reshape(numbers.to_numpy(zero_copy_only=False), (len(rows), len(places)))
 
 
 def read_table(
@@ -162,8 +180,10 @@ def _glance(data: bytes, name: str, delimiter: str) -> Rows:
 def _header(rows: Rows, wanted: Sequence[Collection[str]]) -> tuple[int, int]:
     """The width and place of the widest row that fits, since a title may hold a column's name."""
     best = (0, 0)
-    for at, (_, row) in enumerate(islice(rows, _HEADER_WITHIN)):
-        cells = [cell.strip() for cell in row.lower().split(_JOIN)]
+    for at, row in enumerate(row.lower() for _, row in islice(rows, _HEADER_WITHIN)):
+        if not any(all(column in row for column in each) for each in wanted):
+            continue
+        cells = [cell.strip() for cell in row.split(_JOIN)]
         fits = any(all(column in cells for column in each) for each in wanted)
         if fits and (width := len(cells) - cells.count("")) > best[0]:
             best = (width, at)
@@ -181,21 +201,23 @@ def _checked_table(
         if count > 1:
             raise InputError(f"{name}, line {header[0]}: {count} columns are named {column!r}.")
     # pandas and R write their row numbers into a first column without a name.
-    numbers = {row.partition(_JOIN)[0].strip() for _, row in rows}
+    numbers = (row.partition(_JOIN)[0].strip() for _, row in rows)
     numbered = columns[0] in ("", "unnamed: 0") and all(map(str.isdigit, numbers))
     places = {column: at for at, column in enumerate(columns) if column and (at or not numbered)}
     unnamed = [at for at, column in enumerate(columns) if not column and (at or not numbered)]
     first, at = next(iter(places.items()))
+    last, name_of = max([at, *unnamed]), cache(column_name)
     for line, row in rows:
-        if row.count(_JOIN) + 1 < len(columns) or row.rstrip(_BLANK).count(_JOIN) >= len(columns):
+        extra = row.count(_JOIN) + 1 - len(columns)
+        if extra < 0 or (extra and row.rstrip(_BLANK).count(_JOIN) >= len(columns)):
             raise InputError(
-                f"{name}, line {line}: the row has {row.count(_JOIN) + 1} cells, and the header "
+                f"{name}, line {line}: the row has {len(columns) + extra} cells, and the header "
                 f"{len(columns)}. Give each row a cell for each column, even an empty one."
             )
-        cells = row.split(_JOIN, max([at, *unnamed]) + 1)
-        if filled := [place + 1 for place in unnamed if cells[place].strip()]:
+        cells = row.split(_JOIN, last + 1)
+        if filled := unnamed and [place + 1 for place in unnamed if cells[place].strip()]:
             raise InputError(f"{name}, line {line}: column {filled[0]} has a value and no header.")
-        if column_name(cells[at]) == first and column_name(row) == column_name(header[1]):
+        if name_of(cells[at]) == first and column_name(row) == column_name(header[1]):
             raise InputError(f"{name}, line {line}: the header is repeated. Remove that line.")
     written = {column: _tidy(headers[place]) for column, place in places.items()}
     return Table(

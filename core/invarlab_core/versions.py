@@ -5,7 +5,7 @@ The feature engine reports its own, with the back end and device.
 
 COLLECTIONS = 2
 STIMULI = 1
-RECORDINGS = 1
+RECORDINGS = 2
 # A job that made an input under other versions does not stand for a new one.
 OF_INPUTS = (COLLECTIONS, STIMULI, RECORDINGS)
 ANALYSIS = 2

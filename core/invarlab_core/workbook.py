@@ -6,6 +6,8 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from string import digits
 from xml.parsers import expat
 
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum
@@ -15,7 +17,7 @@ from invarlab_core.settings import Limits
 from invarlab_core.specs.checks import require_within
 
 _CELL_BYTES = 32
-_REFERENCE = re.compile(r"\$?([A-Za-z]{1,3})\$?(\d{1,10})")
+_COLUMN = re.compile(r"\$?([A-Za-z]{1,3})\$?")
 _DAMAGED: tuple[type[Exception], ...] = (
     *(CalamineError, zipfile.BadZipFile, zlib.error, expat.ExpatError),
     *(EOFError, ValueError, RuntimeError),
@@ -58,7 +60,6 @@ class _Extent:
     def __init__(self) -> None:
         self.parser = expat.ParserCreate()
         self.parser.StartElementHandler = self._start
-        self.parser.EndElementHandler = self._end
         self.row = self.column = self.rows = self.columns = 0
         self.strings = self.longest_string = self.shared_cells = self._string_start = 0
 
@@ -68,27 +69,33 @@ class _Extent:
                 self.column += 1
                 self.shared_cells += attributes.get("t") == "s"
                 if "r" in attributes:
-                    self._move_to(attributes["r"])
+                    letters = attributes["r"].rstrip(digits)
+                    self.row, self.column = int(attributes["r"][len(letters) :]), _column(letters)
             case "v" | "is":
-                self.rows, self.columns = max(self.rows, self.row), max(self.columns, self.column)
+                if self.row > self.rows or self.column > self.columns:
+                    self.rows = max(self.rows, self.row)
+                    self.columns = max(self.columns, self.column)
             case "row":
                 self.row, self.column = int(attributes.get("r", self.row + 1)), 0
             case "sst":
                 self.strings = max(0, int(attributes.get("uniqueCount", 0)))
             case "si":
                 self._string_start = self.parser.CurrentByteIndex
+                self.parser.EndElementHandler = self._end
 
     def _end(self, tag: str) -> None:
         if tag.endswith("si"):
             length = self.parser.CurrentByteIndex - self._string_start
             self.longest_string = max(self.longest_string, length)
 
-    def _move_to(self, reference: str) -> None:
-        if not (match := _REFERENCE.fullmatch(reference)):
-            raise ValueError(f"{reference[:20]!r} is not a cell")
-        self.row, self.column = int(match[2]), 0
-        for letter in match[1].upper():
-            self.column = self.column * 26 + ord(letter) - ord("A") + 1
+
+@lru_cache(1 << 15)
+def _column(letters: str) -> int:
+    if not (match := _COLUMN.fullmatch(letters)):
+        raise ValueError(f"{letters[:20]!r} is not a column")
+    return sum(
+        (ord(each) - ord("A") + 1) * 26**at for at, each in enumerate(match[1].upper()[::-1])
+    )
 
 
 def _memory_needed(data: bytes, limits: Limits) -> int:

@@ -19,7 +19,7 @@ def import_recording(run: StepRun) -> Outcome:
         raise InputError("invarlab was upgraded after this was submitted. Submit it again.")
     spec = RecordingSpec.model_validate(run.params["spec"])
     recording, summary = read_recording(
-        spec, lambda upload: _fetched(run, upload_key(upload)), run.settings
+        spec, lambda upload: _fetched(run, upload_key(upload)), run.settings, run.settings.threads
     )
     path, key = run.scratch_file(), f"{run.prefix}/recording"
     write_recording(recording, path)

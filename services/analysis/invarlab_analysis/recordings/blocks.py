@@ -1,10 +1,13 @@
 """What every format is read into, before it is checked and cut into regions and subjects."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 
+import numpy as np
 import pandas as pd
 
 from invarlab_analysis.recordings.files.variables import Array
+from invarlab_analysis.stats.arrays import Indices
 
 GROUP_LABELS = ["region", "subject", "session"]
 
@@ -39,10 +42,10 @@ class Findings:
             )
 
 
-def groups(labels: pd.DataFrame, by: list[str]) -> dict[tuple[str, ...], list[int]]:
+def groups(labels: pd.DataFrame, by: list[str]) -> dict[tuple[str, ...], Indices]:
     """The rows of each combination of those labels that are present."""
-    names = [name for name in by if name in labels]
-    rows: dict[tuple[str, ...], list[int]] = {}
-    for row, key in enumerate(labels[names].to_numpy().tolist()):
-        rows.setdefault(tuple(key), []).append(row)
-    return rows
+    columns = [labels[name].tolist() for name in by if name in labels]
+    rows = defaultdict[tuple[str, ...], list[int]](list)
+    for key in zip(range(len(labels)), *columns, strict=True):
+        rows[key[1:]].append(key[0])
+    return {key: np.array(own) for key, own in rows.items()}

@@ -48,7 +48,7 @@ _DAMAGED = (
 
 
 def read_recording(
-    spec: RecordingSpec, open_upload: OpenUpload, limits: Limits
+    spec: RecordingSpec, open_upload: OpenUpload, limits: Limits, threads: int = 1
 ) -> tuple[Recording, dict[str, Any]]:
     """The recording, and a summary of what was understood."""
     name = spec.name or ("simulation" if spec.simulate else "recording")
@@ -59,7 +59,7 @@ def read_recording(
             Budget(limits).spend([patterns, max(channels, 50)])  # Labels take room too.
             recording, found.format = simulate(spec.simulate, name), "simulation"
         else:
-            recording = _read_file(spec, name, open_upload, limits, found)
+            recording = _read_file(spec, name, open_upload, limits, found, threads)
     except InputError as error:
         if str(error).startswith((f"{name},", f"{name} ")):
             raise
@@ -68,7 +68,12 @@ def read_recording(
 
 
 def _read_file(
-    spec: RecordingSpec, name: str, open_upload: OpenUpload, limits: Limits, found: Findings
+    spec: RecordingSpec,
+    name: str,
+    open_upload: OpenUpload,
+    limits: Limits,
+    found: Findings,
+    threads: int,
 ) -> Recording:
     path = open_upload(str(spec.upload))
     found.format = _format(path)
@@ -77,7 +82,7 @@ def _read_file(
             raise InputError(f"`{key}` does not apply to a {found.format} file. Leave it out.", key)
     table = label_table(open_upload(spec.labels), name, limits, found) if spec.labels else None
     if found.format == "table":
-        blocks = table_blocks(path, name, spec, limits, found)
+        blocks = table_blocks(path, name, spec, limits, found, threads)
         blocks = blocks if table is None else [_described(block, table) for block in blocks]
     elif found.format == "nifti":
         if not spec.mask:

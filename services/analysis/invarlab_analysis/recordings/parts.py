@@ -3,7 +3,10 @@
 import hashlib
 from collections import Counter
 from dataclasses import replace
+from functools import cache
+from itertools import compress
 from pathlib import PurePosixPath
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,7 +25,7 @@ from invarlab_analysis.recordings.recording import (
     condition_id,
     part_title,
 )
-from invarlab_analysis.stats.arrays import Floats
+from invarlab_analysis.stats.arrays import Floats, Indices, Mask
 from invarlab_core.errors import InputError
 from invarlab_core.levels import level_value
 from invarlab_core.specs.recording import RecordingSpec
@@ -35,7 +38,7 @@ def make_parts(blocks: list[Block], name: str, spec: RecordingSpec, found: Findi
     """In an order that does not depend on that of the file's rows."""
     labels = _completed(pd.concat([b.labels for b in blocks], ignore_index=True), name, spec)
     ends = np.cumsum([len(block.labels) for block in blocks])
-    pieces: dict[tuple[str, ...], list[tuple[Block, list[int]]]] = {}
+    pieces: dict[tuple[str, ...], list[tuple[Block, Indices]]] = {}
     for block, end in zip(blocks, ends, strict=True):
         block = replace(block, labels=labels.iloc[end - len(block.labels) : end])
         by = GROUP_LABELS if block.channels is None else GROUP_LABELS[:2]
@@ -59,15 +62,15 @@ def _completed(labels: pd.DataFrame, name: str, spec: RecordingSpec) -> pd.DataF
     if "id" not in labels and "identity" not in labels:
         raise InputError(NEEDS_LABELS)
     for label in labels.columns:
-        if label != "class" and (labels[label] == "").any():
+        names = pd.Series(labels[label].unique())
+        if label != "class" and (names == "").any():
             raise InputError(f"some of its `{label}` labels are empty or NaN. Fill them in.")
         # Ids and identities may be letters, whose case matters.
-        if label not in ("id", "identity"):
-            names = pd.Series(labels[label].unique())
-            if (alike := names[names.str.casefold().duplicated(keep=False)]).size:
-                raise InputError(
-                    f"its `{label}` labels {some(alike)} differ only in case. Spell each one way."
-                )
+        alike = names[names.str.casefold().duplicated(keep=False)]
+        if alike.size and label not in ("id", "identity"):
+            raise InputError(
+                f"its `{label}` labels {some(alike)} differ only in case. Spell each one way."
+            )
     for label in GROUP_LABELS:
         if (given := getattr(spec, label)) is not None:
             if label in labels and labels[label].nunique() > 1:
@@ -79,20 +82,24 @@ def _completed(labels: pd.DataFrame, name: str, spec: RecordingSpec) -> pd.DataF
         file = PurePosixPath(name.removesuffix(".gz"))
         stem = file.stem if file.suffix.lower() in _SUFFIXES else name
         labels["region"] = "brain" if is_one_subject else stem
-    labels = labels.reindex(columns=[*PATTERN_LABELS, *GROUP_LABELS]).astype(object)
-    labels = labels.where(labels.notna() & (labels != ""), None)
+    labels = labels.astype(object)
+    if "class" in labels:
+        labels["class"] = labels["class"].where(labels["class"] != "", None)
+    absent = [label for label in (*PATTERN_LABELS, *GROUP_LABELS) if label not in labels]
+    labels = labels.assign(**dict.fromkeys(absent))
     # Exemplar 1 of the cars is not exemplar 1 of the faces.
     if (labels.groupby("identity")["class"].nunique() > 1).any():
         named = zip(labels["class"], labels["identity"], strict=True)
         labels["identity"] = ["/".join(filter(None, pair)) for pair in named]
     if labels["id"].isna().all():
-        labels["id"] = list(map(condition_id, labels["identity"], labels["level"]))
+        shown = labels["identity"].tolist(), labels["level"].tolist()
+        labels["id"] = pd.Series(list(map(cache(condition_id), *shown)), dtype=object)
     return labels.astype(object)
 
 
 def _rdm(
     key: tuple[str, ...],
-    pieces: list[tuple[Block, list[int]]],
+    pieces: list[tuple[Block, Indices]],
     spec: RecordingSpec,
     found: Findings,
 ) -> Rdm | None:
@@ -111,7 +118,7 @@ def _rdm(
 
 def _responses(
     key: tuple[str, ...],
-    pieces: list[tuple[Block, list[int]]],
+    pieces: list[tuple[Block, Indices]],
     spec: RecordingSpec,
     found: Findings,
 ) -> Responses | None:
@@ -123,54 +130,70 @@ def _responses(
     if any(block.channels != channels for block, _ in pieces):
         raise InputError(f"the patterns of {title} differ in their channels. Check `axes`.")
     labels = pd.concat([block.labels.iloc[rows] for block, rows in pieces], ignore_index=True)
-    patterns = [block.values[row] for block, rows in pieces for row in rows]
     if labels["session"].nunique() > 1:
         runs = zip(labels["session"], labels["run"], strict=True)
         labels["run"] = ["/".join(filter(None, pair)) for pair in runs]
+    values, rows = pieces[0][0].values, pieces[0][1]
+    if len(pieces) > 1:
+        values = np.concatenate([block.values[rows] for block, rows in pieces])
+        rows = np.arange(len(values))
 
-    filled = [row for row, pattern in enumerate(patterns) if np.isfinite(pattern).any()]
-    empty = sorted(labels["id"].drop(index=filled))
-    found.mask(title, "patterns", "no value in any channel", len(empty), empty)
-    if not filled:
+    filled, kept = _filled_and_kept(np.isfinite(values[rows]), labels["id"], channels, title, found)
+    if not filled.any():
         return None
-    present = sum(np.isfinite(patterns[row]).astype(np.int64) for row in filled)
+    labels, rows = labels.loc[filled, PATTERN_LABELS], rows[filled]
+
+    def patterns(rows: Indices) -> Floats:
+        chosen = values[rows] if kept.all() else values[np.ix_(rows, kept)]
+        return np.ascontiguousarray(chosen, np.float64)
+
+    keys = [_ranks(labels[name]) for name in ("repeat", "run", "id", "level", "identity")]
+    if has_copies := _has_unnumbered_repeats(labels, title):
+        # They go by a hash, which favours no half of a split.
+        digests = [hashlib.sha256(pattern).digest() for pattern in patterns(rows)]
+        keys.insert(0, np.array(digests))
+    order = np.lexsort(keys)
+    labels = labels.iloc[order].reset_index(drop=True)
+    if has_copies:
+        numbers = labels.groupby([*CONDITION_LABELS, "run"], dropna=False).cumcount() + 1
+        labels["repeat"] = numbers.astype(str)
+    names = list(compress(channels, kept))
+    return Responses(key[0], key[1], labels.astype(object), patterns(rows[order]), names)
+
+
+def _filled_and_kept(
+    finite: Mask, ids: pd.Series, channels: list[str], title: str, found: Findings
+) -> tuple[Mask, Mask]:
+    """The patterns that have some value, and the channels that all of those have."""
+    filled: Any = finite.any(axis=1)
+    empty = sorted(ids[~filled])
+    found.mask(title, "patterns", "no value in any channel", len(empty), empty)
+    present, kept = np.asarray(finite.any(axis=0)), np.asarray(finite[filled].all(axis=0))
     reasons = {
-        "no value in any pattern": np.equal(present, 0),
-        "NaN or infinite in some patterns": np.greater(present, 0) & np.less(present, len(filled)),
+        "no value in any pattern": ~present & ~kept,
+        "NaN or infinite in some patterns": present & ~kept,
     }
     for reason, masked in reasons.items():
-        names = [channels[at] for at in np.flatnonzero(masked)]
-        found.mask(title, "channels", reason, len(names), names)
-    if not (kept := np.flatnonzero(np.equal(present, len(filled)))).size:
+        found.mask(title, "channels", reason, int(masked.sum()), list(compress(channels, masked)))
+    if not kept.any():
         raise InputError(
             f"every channel of {title} lacks some value. Remove the patterns with gaps."
         )
+    return filled, kept
 
-    def values_of(row: int) -> Floats:
-        return np.asarray(patterns[row][kept], dtype=np.float64)
 
-    rows = labels[PATTERN_LABELS].to_numpy().tolist()
-    counts = Counter(tuple(rows[row]) for row in filled)
-    (*commonest, repeat), most = counts.most_common(1)[0]
-    if most > 1 and repeat is not None:
+def _has_unnumbered_repeats(labels: pd.DataFrame, title: str) -> bool:
+    copies = labels[labels.duplicated(keep=False)].itertuples(index=False, name=None)
+    for (its_id, *_, repeat), count in Counter(copies).most_common(1):
+        if repeat is None:
+            return True
         raise InputError(
-            f"{title} has repeat {repeat} of {commonest[0]!r} {most} times. Tell these apart by "
+            f"{title} has repeat {repeat} of {its_id!r} {count} times. Tell these apart by "
             "`level`, `run`, `subject` or `region`, or remove the copies."
         )
-    order = {text: _order(text) for text in {text for row in rows for text in row}}
+    return False
 
-    def place(row: int) -> tuple[object, ...]:
-        own_id, identity, level, _, run, repeat = (order[text] for text in rows[row])
-        # Unnumbered repeats go by a hash, which favours no half of a split.
-        tie = hashlib.sha256(values_of(row).tobytes()).digest() if most > 1 else b""
-        return identity, level, own_id, run, repeat, tie
 
-    filled.sort(key=place)
-    labels = labels.iloc[filled][PATTERN_LABELS].reset_index(drop=True)
-    if most > 1:
-        numbers = labels.groupby([*CONDITION_LABELS, "run"], dropna=False).cumcount() + 1
-        labels["repeat"] = numbers.astype(str)
-    values = np.empty((len(filled), len(kept)))
-    for into, row in zip(values, filled, strict=True):
-        into[:] = values_of(row)
-    return Responses(key[0], key[1], labels.astype(object), values, [channels[at] for at in kept])
+def _ranks(labels: pd.Series) -> Any:
+    codes, texts = pd.factorize(labels.fillna(""))
+    return np.argsort(sorted(range(len(texts)), key=lambda at: _order(texts[at])))[codes]

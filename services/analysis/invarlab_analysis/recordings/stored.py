@@ -1,8 +1,8 @@
-"""A recording as one npz file: a JSON header with the labels, and an array for each part."""
+"""A recording as one file: a line of JSON with the labels, and then the values of each part."""
 
 import json
+import math
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,30 +12,34 @@ from invarlab_core.errors import InputError
 
 FORMAT_VERSION = 1
 _KINDS: dict[str, type[Part]] = {"values": Responses, "matrix": Rdm}
+_TYPE = np.dtype("<f8")
 
 
 def write_recording(recording: Recording, path: Path) -> None:
-    arrays: dict[str, Any] = {}
-    parts = []
-    for index, part in enumerate(recording.parts):
+    arrays, parts = [], []
+    for part in recording.parts:
         fields = dict(vars(part))
         array = "matrix" if isinstance(part, Rdm) else "values"
-        arrays[str(index)] = fields.pop(array)
-        labels = part.labels.astype(object).where(part.labels.notna(), None).to_dict("list")
-        parts.append(fields | {"labels": labels, "array": array})
-    header = vars(recording) | {"parts": parts, "version": FORMAT_VERSION}
+        arrays.append(np.ascontiguousarray(fields.pop(array), _TYPE))
+        labels = {name: part.labels[name].tolist() for name in part.labels}
+        parts.append(fields | {"labels": labels, "array": array, "shape": arrays[-1].shape})
+    header = json.dumps(vars(recording) | {"parts": parts, "version": FORMAT_VERSION}).encode()
     with path.open("wb") as file:
-        np.savez(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
+        file.write(header + b" " * (-(len(header) + 1) % _TYPE.itemsize) + b"\n")
+        file.writelines(array.data for array in arrays)
 
 
 def load_recording(path: Path) -> Recording:
-    with np.load(path, allow_pickle=False) as arrays:
-        header = json.loads(arrays["header"].tobytes())
+    """The values stay in the file, so that a study's recordings need not fit in memory."""
+    with path.open("rb") as file:
+        header = json.loads(file.readline())
         if header.pop("version") != FORMAT_VERSION:
             raise InputError(f"{header['name']} was stored by another version. Import it again.")
-        parts = []
-        for index, fields in enumerate(header["parts"]):
-            array = fields.pop("array")
-            labels = pd.DataFrame(fields["labels"], dtype=object)
-            parts.append(_KINDS[array](**fields | {"labels": labels, array: arrays[str(index)]}))
+        values = np.asarray(np.memmap(file, _TYPE, "c", file.tell()))
+    parts = []
+    for fields in header["parts"]:
+        array, shape = fields.pop("array"), fields.pop("shape")
+        own, values = np.split(values, [math.prod(shape)])
+        labels = pd.DataFrame(fields["labels"], dtype=object)
+        parts.append(_KINDS[array](**fields | {"labels": labels, array: own.reshape(shape)}))
     return Recording(**header | {"parts": parts})

@@ -30,7 +30,9 @@ def summarise(recording: Recording, found: Findings) -> dict[str, Any]:
         "subjects": _distinct(part.subject for part in parts),
         "sessions": _distinct(rdm.session for rdm in rdms),
     } | {
-        key: _distinct(name for part in parts for name in part.labels.get(label, []))
+        key: _distinct(
+            name for part in parts if label in part.labels for name in part.labels[label].unique()
+        )
         for key, label in labelled.items()
     }
     summary: dict[str, Any] = {

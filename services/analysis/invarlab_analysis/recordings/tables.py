@@ -30,7 +30,7 @@ _QUALIFIERS = ("_id", "_no", "_nr", "_num", "_number", "_idx", "_index")
 
 
 def table_blocks(
-    path: Path, name: str, spec: RecordingSpec, limits: Limits, found: Findings
+    path: Path, name: str, spec: RecordingSpec, limits: Limits, found: Findings, threads: int
 ) -> list[Block]:
     columns = {label: label for label in LABELS}
     columns |= {label: column_name(column) for label, column in spec.label_variables.items()}
@@ -63,7 +63,7 @@ def table_blocks(
     if not is_rdm:
         _require_channels(channels)
     Budget(limits).spend([len(labels), len(channels)])
-    values = table.numbers(channels, " List a column that is no channel in `ignore`.")
+    values = table.numbers(channels, " List a column that is no channel in `ignore`.", threads)
     if not is_rdm:
         return [Block(labels, values, [table.headers[column] for column in channels])]
     place = {column: at for at, column in enumerate(channels)}

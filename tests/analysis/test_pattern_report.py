@@ -49,7 +49,7 @@ def test_the_survey_counts_each_model_once(survey):
 def test_plots_have_distinct_safe_names(survey):
     names = [plot.name for section in survey[1].values() for plot in section.plots]
     assert len(set(names)) == len(names) > 10
-    assert all(re.fullmatch("[a-z0-9-]+", name) for name in names)
+    assert all(re.fullmatch("[a-z0-9_-]+", name) for name in names)
 
 
 def test_simulated_data_say_so_everywhere(survey):
@@ -81,5 +81,5 @@ def test_words_as_levels_and_dead_layers_can_be_drawn():
     study = Study([recording], crossing(2, levels), layers[1], {NET: layers}, reference="upper")
     drawn = {plot.name: texts(plot) for each in study.report().values() for plot in each.plots}
     assert "$x^$" in drawn["region-curves"]
-    assert "unresolved" in drawn["layers-1-net-imagenet"]
-    assert "too few layers" in drawn["trajectories-1-net-imagenet"]
+    assert "unresolved" in drawn["layers-net-imagenet"]
+    assert "too few layers" in drawn["trajectories-net-imagenet"]

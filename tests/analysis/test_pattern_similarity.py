@@ -6,13 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from statsmodels.stats.multitest import multipletests
 
 from invarlab_analysis.recordings.recording import Rdm
 from invarlab_analysis.stats.channels import normalised, split_half_reliability
 from invarlab_analysis.stats.pattern_comparisons import Comparisons, compare_means
 from invarlab_analysis.stats.pattern_draws import Drawn, bootstrap_counts, jackknife_counts
-from invarlab_analysis.stats.pattern_intervals import Summary, bootstrap_interval, holm
+from invarlab_analysis.stats.pattern_intervals import Summary, bootstrap_interval
 from tests.analysis.pattern_studies import (
     LEVELS,
     NET,
@@ -267,9 +266,3 @@ def test_subjects_who_disagree_widen_the_bootstrap():
     expected = stats.ttest_1samp([0, 0.3, 0.6, 0.9], 0).confidence_interval()
     assert (pooled["estimate_low"], pooled["estimate_high"]) == pytest.approx(expected, abs=0.1)
     assert study.table("curves")["level"].tolist() == LEVELS
-
-
-def test_holm_matches_statsmodels_and_skips_missing_tests():
-    p = np.array([0.04, np.nan, 0.001, 0.03, 0.7])
-    assert np.delete(holm(p), 1) == pytest.approx(multipletests(np.delete(p, 1), method="holm")[1])
-    assert np.isnan(holm(p)[1])

@@ -7,8 +7,9 @@ from scipy import stats
 from scipy.spatial.distance import pdist
 from statsmodels.stats.multitest import multipletests
 
+from invarlab_analysis.stats.corrections import corrected
 from invarlab_analysis.stats.rdm_comparisons import compare_rdms
-from invarlab_analysis.stats.rdm_inference import Samples, corrected, held_out_score, mean_scores
+from invarlab_analysis.stats.rdm_inference import Samples, held_out_score, mean_scores
 
 N, SUBJECTS = 24, 8
 

@@ -12,6 +12,7 @@ from scipy import stats
 from scipy.spatial.distance import pdist, squareform
 
 from invarlab_analysis.stats import rdm_comparisons
+from invarlab_analysis.stats.cores import Cores
 from invarlab_analysis.stats.crossnobis import crossnobis
 from invarlab_analysis.stats.products import Products
 from invarlab_analysis.stats.rdm_ceiling import noise_ceiling
@@ -197,3 +198,17 @@ def test_the_lower_ceiling_spreads_over_subjects_as_the_jackknife_says():
     ceiling = noise_ceiling("spearman", rdms, WHOLE)
     without = [boot_noise_ceiling(RDMs(np.delete(rdms, s, 0)), "spearman")[0] for s in range(5)]
     assert stats.sem(ceiling.lower[0] + ceiling.sway) == pytest.approx(np.std(without) * 2)
+
+
+@pytest.mark.parametrize("comparison", ["pearson", "spearman", "whitened_cosine"])
+def test_several_tiles_far_from_zero_match_rsatoolbox_on_any_number_of_cores(comparison):
+    rng, n = np.random.default_rng(12), 56
+    rdms = 1e4 + np.array([pdist(each) for each in rng.normal(size=(4, n, 5))]).round(2)
+    counts = rng.multinomial(n, np.full(n, 1 / n), 700)
+    scores = compare_rdms(comparison, rdms[:1], rdms[1:], counts)
+    spread = compare_rdms(comparison, rdms[:1], rdms[1:], counts, cores=Cores(3))
+    np.testing.assert_array_equal(spread, scores)
+    drawn = RDMs(rdms).subsample_pattern("index", np.repeat(np.arange(n), counts[-1]))
+    cells = drawn.get_vectors()
+    expected = compare(cells[:1], cells[1:], ORACLE_NAMES[comparison])
+    assert scores[-1] == pytest.approx(expected, abs=1e-9)

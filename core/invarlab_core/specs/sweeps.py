@@ -1,24 +1,20 @@
 """Sweeps: a spec with lists in place of settings stands for one study for each combination."""
 
 import copy
-import json
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
-from typing import Annotated, Any, Generic, Self, TypeVar, get_args
+from typing import Annotated, Any, Generic, Self, TypeVar
 
-from pydantic import Field, TypeAdapter, ValidationError, model_validator
+from pydantic import Field, ValidationError, model_validator
 
 from invarlab_core.specs.base import Name, Spec
 from invarlab_core.specs.documents import describe_errors, field_errors
-from invarlab_core.specs.models import Initialisation
-from invarlab_core.specs.transforms import FACTORS
+from invarlab_core.specs.sweep_lists import Document, apply, with_axes
 
 MAX_VARIANTS = 500
 
 Label = str | int | float | bool | None
-Document = dict[str, Any]
 Study = TypeVar("Study")
 
 
@@ -84,8 +80,7 @@ class Sweepable(Spec):
         document, labels = copy.deepcopy(base), dict[str, Label]()
         for choice in choices:
             labels |= choice.labels
-            for path, value in choice.settings.items():
-                _set(document, path, value)
+            apply(choice.settings, document)
         models = document["models"] = [document["models"][place] for place in places]
         try:
             spec = self.model_validate(document)
@@ -101,20 +96,7 @@ class Sweepable(Spec):
     def _lists_become_axes(cls, given: Any) -> Any:
         if not isinstance(given, dict) or not isinstance(given.get("sweep", []), list):
             return given
-        given = copy.deepcopy(given)
-        axes = [*_factor_axis(given)]
-        for key in sorted(cls.model_fields.keys() & {"stimuli", "presentation"}):
-            axes += _setting_axes(given.get(key), cls.model_fields[key].annotation, key, key)
-        if isinstance(given.get("models"), dict):
-            given["models"] = [given["models"]]
-        for place, model in enumerate(_as_list(given.get("models"))):
-            if isinstance(model, dict):
-                path, name = f"models.{place}.initialisation", "initialisation"
-                axes += _setting_axes(model.get(name), Initialisation, path, name)
-        for axis in axes:
-            for path, value in axis[0]["settings"].items():
-                _set(given, path, value)
-        return given | {"sweep": [*given.get("sweep", []), *axes]} if axes else given
+        return with_axes(given, cls.model_fields)
 
     @model_validator(mode="after")
     def _every_variant_is_valid(self) -> Self:
@@ -129,8 +111,7 @@ class Sweepable(Spec):
     def _require_unedited(self, first: Choice) -> None:
         """A stored spec shows each axis's first value, and a change to it would have no effect."""
         plain, chosen = (self.model_dump(mode="json", exclude={"sweep"}) for _ in range(2))
-        for path, value in first.settings.items():
-            _set(chosen, path, value)
+        apply(first.settings, chosen)
         if self.model_validate(plain) != self.model_validate(chosen):
             raise ValueError(
                 f"`sweep` sets {', '.join(first.settings)}; change it there, or remove `sweep` and "
@@ -140,74 +121,3 @@ class Sweepable(Spec):
 
 def labels_text(labels: dict[str, Label]) -> str:
     return ", ".join(f"{name} {value}" for name, value in labels.items())
-
-
-def _factor_axis(given: Document) -> Iterator[list[Document]]:
-    """Several factors, each with the recordings that were made under it."""
-    transform, recordings = given.get("transform"), given.get("recordings")
-    by_factor = isinstance(recordings, dict) and recordings and recordings.keys() <= FACTORS.keys()
-    factors: Document = {}
-    for each in transform if isinstance(transform, list) else [transform]:
-        if isinstance(each, dict):
-            factors |= {name: {name: levels} for name, levels in each.items()}
-        elif each is not None:
-            factors[str(each)] = each
-    if by_factor and (strangers := given["recordings"].keys() - factors.keys()):
-        raise ValueError(f"recordings: `transform` has no {min(strangers)}")
-    if len(factors) > 1 and recordings and not by_factor:
-        raise ValueError(
-            "recordings: with several factors, say which one each recording varies, "
-            f"as in `recordings: {{{next(iter(factors))}: ./rois.csv}}`"
-        )
-    axis = [
-        {
-            "labels": {"factor": name},
-            "settings": {"transform": one}
-            | ({"recordings": given["recordings"].get(name, [])} if by_factor else {}),
-        }
-        for name, one in factors.items()
-    ]
-    if len(axis) > 1:
-        yield axis
-    elif axis:
-        given.update(axis[0]["settings"])
-
-
-def _setting_axes(given: Any, kind: Any, path: str, column: str) -> Iterator[list[Document]]:
-    specs = [each for each in (kind, *get_args(kind)) if isinstance(each, type)]
-    fields = next((each.model_fields for each in specs if issubclass(each, Spec)), {})
-    for key, value in given.items() if isinstance(given, dict) else ():
-        if not (field := fields.get(key)):
-            continue
-        inner, name = f"{path}.{key}", f"{column}_{key}"
-        yield from _setting_axes(value, field.annotation, inner, name)
-        # A list such as a light's direction is one value.
-        takes = field.annotation
-        if _as_list(value) and not _fits(takes, value) and _fits(takes, value[0]):
-            yield [{"labels": {name: _label(v)}, "settings": {inner: v}} for v in value]
-
-
-def _fits(annotation: Any, value: object) -> bool:
-    try:
-        TypeAdapter(annotation).validate_python(value)
-    except ValidationError:
-        return False
-    return True
-
-
-def _as_list(value: object) -> list[Any]:
-    return value if isinstance(value, list) else []
-
-
-def _label(value: Any) -> Any:
-    return json.dumps(value) if isinstance(value, list | dict) else value
-
-
-def _set(document: Any, path: str, value: object) -> None:
-    *parents, last = path.split(".")
-    try:
-        for key in parents:
-            document = document[int(key) if isinstance(document, list) else key]
-        document[last] = value
-    except (LookupError, TypeError, ValueError):
-        raise ValueError(f"sweep: there is no setting {path}") from None

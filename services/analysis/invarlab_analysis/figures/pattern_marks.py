@@ -25,6 +25,11 @@ def shortened(text: str, length: int) -> str:
     return text if len(text) <= length else f"{text[: length - tail - 1]}…{text[-tail:]}"
 
 
+def evenly_spaced(n: int, most: int) -> list[int]:
+    """Which of n things to show, from the first to the last."""
+    return [round(place) for place in np.linspace(0, n - 1, min(n, most))]
+
+
 def multiples(
     titles: Sequence[str],
     columns: int,

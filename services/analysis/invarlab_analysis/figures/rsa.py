@@ -14,6 +14,7 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from invarlab_analysis.figures import style
+from invarlab_analysis.figures.pattern_marks import shortened
 from invarlab_analysis.figures.style import Drawing, legend_below, say_empty
 
 FEW_NETWORKS = 4
@@ -22,9 +23,7 @@ _MISSING = "#DDDDDD"
 
 
 def wrapped(text: str, width: int) -> str:
-    """The end of a name is kept, since it may say that the data are simulated."""
-    short = text if len(text) <= 2 * width else f"{text[: width - 1]}…{text[-width:]}"
-    return textwrap.fill(short, width, break_on_hyphens=False)
+    return textwrap.fill(shortened(text, 2 * width), width, break_on_hyphens=False)
 
 
 def heat_maps(titles: Sequence[str], rdms: NDArray[Any], n_stimuli: int, unit: str) -> Drawing:

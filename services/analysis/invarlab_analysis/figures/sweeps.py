@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import FigureBase
 
 from invarlab_analysis.figures import style
+from invarlab_analysis.figures.pattern_marks import evenly_spaced
 
 MAX_LINES = 6
 MAX_PANELS = 24
@@ -25,8 +26,7 @@ def training_figure(
         (axes,) = stack
         rows = curves[title]
         layers = rows["layer"].unique()
-        shown = np.unique(np.linspace(0, len(layers) - 1, MAX_LINES).round().astype(int))
-        for place in shown:
+        for place in evenly_spaced(len(layers), MAX_LINES):
             own = rows[rows["layer"] == layers[place]]
             colour = mpl.colormaps["viridis"](0.9 - 0.9 * place / max(len(layers) - 1, 1))
             x, label = own["checkpoint"], f" {layers[place]}"

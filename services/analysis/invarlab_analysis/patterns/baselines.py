@@ -11,13 +11,13 @@ from natsort import natsorted
 from numpy.typing import NDArray
 
 from invarlab_analysis.patterns.decoding import DecodingRows
-from invarlab_analysis.patterns.design import PIXELS, Design, identity_names, require_labels
+from invarlab_analysis.patterns.design import Design, identity_names, require_labels
 from invarlab_analysis.patterns.factor import with_levels, without_unused
 from invarlab_analysis.patterns.layers import MANIFEST, Images
 from invarlab_analysis.patterns.regions import measure_regions
 from invarlab_analysis.patterns.rows import Sources, add_layers
 from invarlab_analysis.patterns.subjects import Subject, compare_subject, owner_of
-from invarlab_analysis.populations.method import Context, Measured
+from invarlab_analysis.populations.method import PIXELS, Context, Measured
 from invarlab_analysis.recordings.joining import combine, join_to_stimuli
 from invarlab_analysis.recordings.recording import SIMULATED, Part, Recording, working_bytes
 from invarlab_analysis.stats.pattern_comparisons import Comparisons

@@ -1,11 +1,10 @@
 """Each network's rows, and which networks a report has room to draw."""
 
-import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
-from typing import Any, Self
+from typing import Self
 
 import pandas as pd
 
@@ -31,28 +30,23 @@ class Courses:
         pair = [recorded[place] for place in baselines.get("high_and_low", [])]
         regions = list(dict.fromkeys([*pair, *recorded]))
         layers, onset, likeness, crossover = (
-            _by_network(results.table(name))
+            by_network(results.table(name))
             for name in ("invariance", "onset", "likeness", "crossover")
         )
         pixels = invariance[invariance["layer_index"] == 0]
         seeds = Counter((name.model, name.weights) for name in results.networks)
         courses = []
         for name in results.networks:
-            key = _key(name.model, name.weights, name.seed)
             seed = f", seed {name.seed}" * (seeds[name.model, name.weights] > 1)
-            by_region = likeness[key].groupby("region") if regions else None
+            alike = likeness(name)
             courses.append(
                 Course(
                     f"{name.model} ({name.weights}{seed})",
-                    layers[key],
+                    layers(name),
                     pixels,
-                    _first(onset[key]),
-                    {
-                        region: by_region.get_group(region)
-                        for region in regions
-                        if by_region is not None
-                    },
-                    _first(crossover[key]) if pair else None,
+                    _first(onset(name)),
+                    {region: alike[alike["region"] == region] for region in regions},
+                    _first(crossover(name)) if pair else None,
                 )
             )
         return cls(results.networks, courses, regions)
@@ -63,16 +57,13 @@ class Courses:
             groups[name.training].append(course)
         return groups
 
-    def detailed(self) -> list[tuple[NetworkName, Course, str]]:
-        """The first networks of each training type in turn, each with a name fit for a file."""
+    def detailed(self) -> list[tuple[NetworkName, Course]]:
+        """The first networks of each training type in turn."""
         turns = [
             each for turn in zip_longest(*self.by_training().values()) for each in turn if each
         ]
-        return [
-            (name, course, f"{place}-{_slug(course.title)}")
-            for place, (name, course) in enumerate(zip(self.names, self.all, strict=True), 1)
-            if course in turns[:MAX_DETAILED]
-        ]
+        named = zip(self.names, self.all, strict=True)
+        return [(name, course) for name, course in named if course in turns[:MAX_DETAILED]]
 
     def pages(self) -> Iterator[tuple[str, str, list[Course], list[str]]]:
         """Small multiples: a name for the file, a heading, the networks and their titles."""
@@ -87,7 +78,7 @@ class Courses:
                     each.title.replace(f" ({training})", "").replace(f"({training}, ", "(")
                     for each in page
                 ]
-                name = _slug(training) + f"-{start // _PER_PAGE + 1}" * (len(shown) > _PER_PAGE)
+                name = training + f"-{start // _PER_PAGE + 1}" * (len(shown) > _PER_PAGE)
                 yield (
                     name,
                     f"{training}: {which}{len(group)} network{'s' * (len(group) > 1)}",
@@ -96,25 +87,17 @@ class Courses:
                 )
 
 
-def rows_of(table: pd.DataFrame, name: NetworkName) -> pd.DataFrame:
-    same_seed = table["seed"].isna() if name.seed is None else table["seed"] == name.seed
-    return table[(table["source"] == name.model) & (table["weights"] == name.weights) & same_seed]
-
-
-def _by_network(table: pd.DataFrame) -> dict[tuple[Any, ...], pd.DataFrame]:
-    if table.empty:
-        return {}
-    groups = table.groupby(["source", "weights", "seed"], dropna=False, sort=False)
-    return {_key(*key): rows for key, rows in groups}
-
-
-def _key(model: Any, weights: Any, seed: Any) -> tuple[Any, ...]:
-    return model, weights, None if pd.isna(seed) else int(seed)
+def by_network(table: pd.DataFrame) -> Callable[[NetworkName], pd.DataFrame]:
+    """Finds a network's rows, of which there may be none."""
+    keys = ["source", "weights", "seed"]
+    groups = {
+        (source, weights, None if pd.isna(seed) else seed): rows
+        for (source, weights, seed), rows in (
+            table.groupby(keys, dropna=False, sort=False) if len(table) else ()
+        )
+    }
+    return lambda name: groups.get((name.model, name.weights, name.seed), table[:0])
 
 
 def _first(rows: pd.DataFrame) -> Row:
     return rows.to_dict("records")[0]
-
-
-def _slug(text: str) -> str:
-    return "-".join(re.findall("[a-z0-9]+", text.lower()))[:60]

@@ -7,8 +7,9 @@ import pandas as pd
 
 from invarlab_analysis.figures.decoding import by_layer_figure, matrices_figure
 from invarlab_analysis.figures.pattern_layers import Row
+from invarlab_analysis.figures.pattern_marks import evenly_spaced
 from invarlab_analysis.patterns import wording
-from invarlab_analysis.patterns.courses import Courses, rows_of
+from invarlab_analysis.patterns.courses import Courses, by_network
 from invarlab_analysis.patterns.design import Design
 from invarlab_analysis.patterns.wording import value, with_interval
 from invarlab_analysis.populations.method import Results
@@ -28,8 +29,9 @@ def decoding_section(design: Design, courses: Courses | None, results: Results) 
     named: list[tuple[str, Row]] = [("the pixels", row) for row in pixels.to_dict("records")]
     for region, rows in summary[depth.isna()].groupby("source", sort=False):
         named.append((str(region), _over_subjects(rows)))
+    rows_of = by_network(summary)
     networks = [
-        (course.title, rows_of(summary, name))
+        (course.title, rows_of(name))
         for name, course in (zip(courses.names, courses.all, strict=True) if courses else ())
     ]
     for title, rows in networks:
@@ -95,14 +97,16 @@ def _matrices(design: Design, courses: Courses | None, cells: pd.DataFrame) -> I
     more = f" The first {_MAX_REGIONS} regions are shown." * (len(regions) > _MAX_REGIONS)
     drawing = matrices_figure(regions[:_MAX_REGIONS] + pixels, levels, axis.label)
     yield Plot("decoding-baselines", drawing, MATRIX_CAPTION + more)
-    for name, course, slug in courses.detailed() if courses else ():
-        layers = [rows for _, rows in rows_of(cells, name).groupby("layer_index")]
+    rows_of = by_network(cells)
+    for name, course in courses.detailed() if courses else ():
+        layers = [rows for _, rows in rows_of(name).groupby("layer_index")]
         layers = [rows for rows in layers if rows["accuracy"].notna().any()]
-        places = np.linspace(0, len(layers) - 1, min(len(layers), _LAYERS_SHOWN)).round()
         panels = [
             (f"{rows['layer_index'].iloc[0]:.0f}: {rows['layer'].iloc[0]}", rows)
-            for rows in (layers[int(at)] for at in places)
+            for rows in (layers[at] for at in evenly_spaced(len(layers), _LAYERS_SHOWN))
         ]
         if panels:
             drawing = matrices_figure(panels, levels, axis.label)
-            yield Plot(f"decoding-{slug}", drawing, f"Layers of {course.title}. {MATRIX_CAPTION}")
+            yield Plot(
+                f"decoding-{name.stem}", drawing, f"Layers of {course.title}. {MATRIX_CAPTION}"
+            )

@@ -17,8 +17,6 @@ from invarlab_core.levels import level_text, level_value
 from invarlab_core.specs.pattern_study import PatternStudySpec
 from invarlab_core.specs.transforms import FACTORS
 
-PIXELS = "pixels"
-
 
 @dataclass(frozen=True)
 class Design:

@@ -12,9 +12,9 @@ from invarlab_analysis.figures.pattern_layers import (
     invariance_figure,
     trajectories_figure,
 )
-from invarlab_analysis.figures.pattern_marks import column, shortened
+from invarlab_analysis.figures.pattern_marks import column, evenly_spaced, shortened
 from invarlab_analysis.patterns import wording
-from invarlab_analysis.patterns.courses import MAX_DETAILED, Courses, rows_of
+from invarlab_analysis.patterns.courses import MAX_DETAILED, Courses, by_network
 from invarlab_analysis.patterns.design import Design
 from invarlab_analysis.patterns.wording import transition_cell, value, with_interval
 from invarlab_analysis.populations.method import Results
@@ -30,17 +30,18 @@ def invariance_section(design: Design, courses: Courses, results: Results) -> Se
         "at the top its 95% bootstrap interval."
     )
     plots = []
-    for name, course, slug in courses.detailed():
+    curves_of = by_network(curves)
+    for name, course in courses.detailed():
         caption = (
             f"Invariance and accuracy by layer in {course.title}, against the pixels. {legend}"
         )
-        plots.append(Plot(f"invariance-{slug}", invariance_figure(course), caption))
-        rows = pd.concat([curves[curves["layer_index"] == 0], rows_of(curves, name)])
-        plots.append(_facets(design, course, rows, slug))
-    for slug, heading, page, titles in courses.pages():
+        plots.append(Plot(f"invariance-{name.stem}", invariance_figure(course), caption))
+        rows = pd.concat([curves[curves["layer_index"] == 0], curves_of(name)])
+        plots.append(_facets(design, course, rows, name.stem))
+    for stem, heading, page, titles in courses.pages():
         drawing = all_invariance_figure(page, titles, heading)
         plots.append(
-            Plot(f"all-invariance-{slug}", drawing, f"Invariance by layer; {heading}. {legend}")
+            Plot(f"all-invariance-{stem}", drawing, f"Invariance by layer; {heading}. {legend}")
         )
 
     pixels = courses.all[0].pixels.to_dict("records")
@@ -76,16 +77,16 @@ def invariance_section(design: Design, courses: Courses, results: Results) -> Se
     return Section("Invariance by layer", start + finding, method, plots, Grid(header, cells))
 
 
-def _facets(design: Design, course: Course, curves: pd.DataFrame, slug: str) -> Plot:
+def _facets(design: Design, course: Course, curves: pd.DataFrame, stem: str) -> Plot:
     n = len(course.layers)
-    shown = np.r_[0, np.linspace(1, n, min(n, _MAX_FACETS)).round()]
+    shown = [0, *(place + 1 for place in evenly_spaced(n, _MAX_FACETS))]
     panels = [
         (f"{rows['layer_index'].iloc[0]:.0f}: {rows['layer'].iloc[0]}", rows)
         for _, rows in curves[curves["layer_index"].isin(shown)].groupby("layer_index")
     ]
     which = f"{_MAX_FACETS} evenly spaced layers of the {n}" if n > _MAX_FACETS else "each layer"
     return Plot(
-        f"layers-{slug}",
+        f"layers-{stem}",
         curves_figure(panels, wording.level_axis(design), 5, shortened(course.title, 100)),
         f"Within and across similarity in {which} of {course.title}. Each panel has its own scale. "
         f"Bars are 95% t intervals over {len(design.identities)} identities.",
@@ -118,19 +119,19 @@ def likeness_section(design: Design, courses: Courses, results: Results) -> Sect
         legend += " The dash-dotted line is the crossover, and the bar at the top its 95% interval."
     plots = [
         Plot(
-            f"trajectories-{slug}",
+            f"trajectories-{name.stem}",
             trajectories_figure(course, ceilings),
             f"Invariance, and raw and smoothed likeness to {listed(shown)}, in {course.title}. Raw "
             f"bands are 95% intervals over {len(design.identities)} identities. {legend}",
         )
-        for _, course, slug in courses.detailed()
+        for name, course in courses.detailed()
     ]
     few = shown[:2] if paired else shown
-    for slug, heading, page, titles in courses.pages():
+    for stem, heading, page, titles in courses.pages():
         caption = f"Smoothed likeness to {listed(few)}; {heading}. {legend}"
         plots.append(
             Plot(
-                f"all-trajectories-{slug}",
+                f"all-trajectories-{stem}",
                 all_trajectories_figure(page, titles, heading, few),
                 caption,
             )

@@ -11,6 +11,7 @@ from invarlab_analysis.patterns.design import Design
 from invarlab_analysis.patterns.rows import Sources, add_similarity, add_summary
 from invarlab_analysis.patterns.subjects import Subject
 from invarlab_analysis.stats.arrays import Floats, mean_of_defined
+from invarlab_analysis.stats.corrections import corrected
 from invarlab_analysis.stats.pattern_comparisons import Comparisons
 from invarlab_analysis.stats.pattern_draws import (
     MIN_RESAMPLED,
@@ -21,7 +22,6 @@ from invarlab_analysis.stats.pattern_draws import (
 from invarlab_analysis.stats.pattern_intervals import (
     Summary,
     bootstrap_interval,
-    holm,
     likeness_ceiling,
 )
 from invarlab_analysis.tables import Tables
@@ -182,7 +182,7 @@ def _add_contrasts(
                 "note": _why_untested(difference[0], sizes) if np.isnan(p) else None,
             }
         )
-    tables.add_records("contrasts", records, p_holm=holm(np.array(p_values)))
+    tables.add_records("contrasts", records, p_holm=corrected(np.array(p_values), "holm"))
 
 
 def _why_untested(difference: float, sizes: Sequence[int]) -> str:

@@ -30,7 +30,6 @@ def write_features(run: StepRun) -> Outcome:
     showing, network = task.showing, name_of(task.showing.network)
     ids = manifest_of(run, task.stimuli)["id"].tolist()
     read = _similarities if showing.readout.similarity else _responses
-    who = {"model": network.model, "weights": network.weights, "seed": network.seed}
     for layer, content, note in read(run, showing, ids):
         facts = {
             **showing.network.provenance,
@@ -44,13 +43,13 @@ def write_features(run: StepRun) -> Outcome:
             content.facts["units"] = showing.readout.units
         for suffix, write in map(FORMATS.__getitem__, task.spec.formats):
             run.keep_going()
-            name = f"features/{file_stem(*who.values(), layer)}{suffix}"
+            name = f"features/{network.stem}-{file_stem(layer)}{suffix}"
             path = outcome.artifacts[name] = run.scratch_file()
             write(content, path)
             shape = " x ".join(map(str, showing.layers[layer].shape))
             sizes = {"layer_shape": shape, "n_images": len(ids), "n_values": content.shape[1]}
             outcome.tables.add(
-                "features", who | {"layer": layer, **sizes, "file": name, "note": note}
+                "features", network.columns | {"layer": layer, **sizes, "file": name, "note": note}
             )
     outcome.tables.add("networks", showing.network.provenance)
     return outcome

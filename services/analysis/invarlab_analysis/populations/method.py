@@ -8,12 +8,14 @@ from typing import Any, Generic, TypeVar
 import pandas as pd
 from numpy.typing import NDArray
 
+from invarlab_analysis.file_names import file_stem
 from invarlab_analysis.recordings.recording import Recording
 from invarlab_analysis.report.sections import Section
 from invarlab_analysis.stats.cores import Cores
 from invarlab_analysis.stats.products import Products
 from invarlab_analysis.tables import Tables
 
+PIXELS = "pixels"
 StudySpec = TypeVar("StudySpec")
 Carried = Mapping[str, NDArray[Any]]
 
@@ -30,6 +32,15 @@ class NetworkName:
     """`random`, `imagenet`, `taskonomy`, `pretrained` or `own`."""
     family: str
     """Such as `resnet` or `vit`."""
+
+    @property
+    def columns(self) -> dict[str, Any]:
+        return {"model": self.model, "weights": self.weights, "seed": self.seed}
+
+    @property
+    def stem(self) -> str:
+        """Its part of a file's name."""
+        return file_stem(self.model, self.weights, self.seed)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from importlib.metadata import version
 
+from invarlab_analysis.populations.method import PIXELS
 from invarlab_analysis.populations.showing import Showing
 from invarlab_analysis.populations.tasks import (
     BaselinesTask,
@@ -29,7 +30,6 @@ from invarlab_proto.rpc import CallFailedError
 
 # Rough seconds per image, for the progress bar.
 NETWORK_COST = 0.05
-PIXELS = ModelSpec(name="pixels")
 
 
 def plan_population_study(run: StepRun) -> Outcome:
@@ -49,7 +49,7 @@ def plan_population_study(run: StepRun) -> Outcome:
     steps = [stimulus_step(stimuli)] if stimuli else []
     recordings = run.params["recordings"]
     if not isinstance(spec, FeaturesStudySpec):
-        pixels = stimuli and _showing(run, spec, PIXELS, 0, ["all"], stimuli)
+        pixels = stimuli and _showing(run, spec, ModelSpec(name=PIXELS), 0, ["all"], stimuli)
         task = BaselinesTask(spec=spec, stimuli=stimuli, pixels=pixels, recordings=recordings)
         after = [*dict.fromkeys(key for keys in recordings.values() for key in keys)]
         reads, baselines = [stimuli] if stimuli else [], task.key

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from invarlab_analysis.file_names import file_stem
-from invarlab_analysis.populations.method import Context, Measured
+from invarlab_analysis.populations.method import PIXELS, Context, Measured
 from invarlab_analysis.recordings.joining import combine
 from invarlab_analysis.recordings.recording import Part, Rdm, Recording, working_bytes
 from invarlab_analysis.rsa.ceilings import targets_of
@@ -23,7 +23,6 @@ from invarlab_analysis.stats.products import Products
 from invarlab_core.errors import InputError
 from invarlab_core.specs.rsa_study import Distance, RsaStudySpec
 
-PIXELS = "pixels"
 STORED = "rdm"
 """The `weights` of a model that came as RDMs or responses."""
 _PREVIEWS = 12

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from invarlab_analysis.file_names import file_stem
+from invarlab_analysis.figures.pattern_marks import evenly_spaced
 from invarlab_analysis.populations.method import Carried, Context, Measured, NetworkName
 from invarlab_analysis.rsa.conditions import Conditions
 from invarlab_analysis.rsa.files import preview, stored_rdm, written
@@ -38,12 +38,11 @@ def network(
             names.append(str(geometry.name))
             yield geometry
 
-    who = {"model": name.model, "weights": name.weights, "seed": name.seed}
-    file = f"rdms/network-{file_stem(*who.values())}.h5"
+    who, file = name.columns, f"rdms/network-{name.stem}.h5"
     stream = stored(context, measured, file, geometries(), conditions, who)
     score_model(context, Targets.unpacked(carried), who, stream, measured.tables)
 
-    shown = np.unique(np.linspace(0, len(names) - 1, _PREVIEWS).round().astype(int))
+    shown = evenly_spaced(len(names), _PREVIEWS)
     path: Any = measured.artifacts[file]
     measured.carried["previews"] = np.array([preview(stored_rdm(path, at)) for at in shown])
     measured.carried["preview_titles"] = np.array([f"{at + 1}: {names[at]}" for at in shown])

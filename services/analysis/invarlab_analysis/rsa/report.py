@@ -3,7 +3,6 @@
 import pandas as pd
 
 from invarlab_analysis.figures.rsa import heat_maps
-from invarlab_analysis.file_names import file_stem
 from invarlab_analysis.populations.method import Carried, Context, Report, Results
 from invarlab_analysis.report.sections import Grid, Plot, Section, counted, listed
 from invarlab_analysis.rsa import wording
@@ -126,10 +125,9 @@ def _models(spec: RsaStudySpec, results: Results, rdms: pd.DataFrame, carried: C
         caption = "The RDMs that come from no network of the study."
         plots.append(_maps("rsa-rdms-baselines", caption, carried, "model_", rdms[baseline]))
     for each in results.networks[:_NETWORKS_DRAWN]:
-        who = each.model, each.weights, each.seed
-        caption = f"Evenly spaced layers of {network_title(*who)}."
+        caption = f"Evenly spaced layers of {network_title(**each.columns)}."
         own = results.carried(each)
-        plots.append(_maps(f"rsa-rdms-{file_stem(*who)}", caption, own, "", rdms[~baseline]))
+        plots.append(_maps(f"rsa-rdms-{each.stem}", caption, own, "", rdms[~baseline]))
     sources = ["the raw pixels"] if (rdms["layer_index"] == 0).any() else []
     if results.networks:
         networks = counted(len(results.networks), "network")

@@ -12,7 +12,7 @@ from invarlab_analysis.report.sections import Grid, Plot, Section, counted
 from invarlab_analysis.rsa import wording
 from invarlab_analysis.rsa.baselines import STORED, model_title
 from invarlab_analysis.rsa.wording import p_cell, score, span
-from invarlab_analysis.stats.rdm_inference import corrected
+from invarlab_analysis.stats.corrections import corrected
 from invarlab_core.specs.rsa_study import RsaStudySpec
 
 _REGIONS_DRAWN = 6
@@ -120,7 +120,7 @@ def _region(
 
 
 def _by_layer(region: str, networks: Sequence[NetworkName], rows: pd.DataFrame) -> Plot:
-    training = {network_title(n.model, n.weights, n.seed): n.training for n in networks}
+    training = {network_title(**each.columns): each.training for each in networks}
     layers = rows.assign(training=rows["network"].map(training)).dropna(subset="training")
     lines = (
         "Bands are 95% intervals."

@@ -13,11 +13,11 @@ from invarlab_analysis.populations.method import Context
 from invarlab_analysis.rsa.measuring import Cells, Geometry, joined_notes
 from invarlab_analysis.rsa.targets import Target, Targets
 from invarlab_analysis.stats.arrays import Floats, mean_of_defined
+from invarlab_analysis.stats.corrections import corrected
 from invarlab_analysis.stats.rdm_comparisons import CKA, COMPARISONS, compare_rdms, rdms_in_a_block
 from invarlab_analysis.stats.rdm_inference import (
     MIN_STIMULI,
     Samples,
-    corrected,
     held_out_score,
     mean_scores,
 )

@@ -76,14 +76,6 @@ def bootstrap_interval(samples: Floats, n: int) -> tuple[Interval, Floats]:
     return Interval.around(value, error, n), p
 
 
-def holm(p: Floats) -> Floats:
-    """Holm's adjustment for the number of defined tests."""
-    order = np.argsort(p)
-    adjusted = np.empty_like(p)
-    adjusted[order] = np.maximum.accumulate(p[order] * (np.isfinite(p).sum() - np.arange(len(p))))
-    return np.minimum(adjusted, 1)
-
-
 def likeness_ceiling(profiles: Sequence[Floats]) -> tuple[float, float]:
     """The mean r between subjects' (values, S) profiles, and the r that the true profile would
     have with their mean: the root of its reliability. Likeness is to that mean too."""

@@ -86,17 +86,6 @@ def _variance(values: Floats) -> Floats:
     return ratio(squares, np.maximum(np.isfinite(values).sum(axis=-1) - 1.0, 0))
 
 
-def corrected(p: Floats, correction: str) -> Floats:
-    """By Holm's or Benjamini and Hochberg's method, among the tests that were made."""
-    made = np.argsort(p)[: np.isfinite(p).sum()]
-    adjusted = np.full(len(p), np.nan)
-    if correction == "holm":
-        adjusted[made] = np.maximum.accumulate(p[made] * np.arange(len(made), 0, -1))
-    elif len(made):
-        adjusted[made] = stats.false_discovery_control(p[made])
-    return np.asarray(np.minimum(adjusted, 1))
-
-
 def held_out_score(whole: Floats, halves: Floats, over_subjects: bool) -> float:
     """What the best layer scores on data that had no part in choosing it, or NaN.
 

@@ -46,6 +46,10 @@ class SweepTask(Task):
     def key(self) -> str:
         return content_key("sweep", versions.REPORT, self.model_dump(mode="json"))
 
+    def labels_of(self, variant: PlannedVariant) -> dict[str, Label]:
+        """With an empty cell for each label that only other variants have."""
+        return {name: variant.labels.get(name) for each in self.variants for name in each.labels}
+
 
 def planned_by(run: StepRun, kind: str, params: Json) -> Sequence[StepPlan]:
     outcome: Outcome = pkgutil.resolve_name(STEP_KINDS[kind])(run.with_params(params))

@@ -1,19 +1,23 @@
 """The two things that a sweep adds: what holds across it, and the course of training."""
 
-from collections import defaultdict
+import math
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import pandas as pd
 
 from invarlab_analysis.figures.sweeps import MAX_LINES, training_figure, variants_figure
 from invarlab_analysis.file_names import file_stem
-from invarlab_analysis.report.sections import Grid, Plot, Section, counted, number
+from invarlab_analysis.report.sections import Grid, Plot, Section, counted, listed, number
 from invarlab_analysis.sweeps.measures import Curve
 from invarlab_analysis.sweeps.planning import PlannedVariant
 from invarlab_core.levels import level_text
 from invarlab_core.specs.sweeps import labels_text
 
 _MOST_NAMED = 4
+_MOST_TOLD = 6
 _MOST_DRAWN = 60
 
 
@@ -35,11 +39,11 @@ def across_section(conclusions: pd.DataFrame, method: str) -> Section:
         if held.any() and not held.all():
             shaky.append(f"“{about} {claim}” held in {held.sum()} of {len(rows)}")
     never = len(grid) - steady - len(shaky)
+    which = f": {'; '.join(shaky)}" if len(shaky) <= _MOST_NAMED else ", as the table shows"
     return Section(
         title="Across the sweep",
         finding=f"Of {counted(len(grid), 'conclusion')}, {steady} held in every variant and "
-        f"{never} in none."
-        + (f" The others depend on the setting: {_some(shaky)}." if shaky else ""),
+        f"{never} in none." + (f" The others depend on the setting{which}." if shaky else ""),
         method=f"{method} Nothing is corrected for the number of variants.",
         plots=[
             Plot(
@@ -61,37 +65,53 @@ def training_section(
     conclusions: pd.DataFrame,
     method: str,
 ) -> Section:
-    sentences = list(_beginnings(conclusions))
+    by_conclusion = conclusions.groupby(["setting", "about", "claim"], sort=False)
+    courses = [_Course.of(rows) for _, rows in by_conclusion]
+    finding, grid = " ".join(each.sentence for each in courses), None
+    if len(courses) > _MOST_TOLD:
+        outcomes = Counter(each.outcome for each in sorted(courses, key=lambda each: each.order))
+        counts = listed([f"{n:,} {outcome}" for outcome, n in outcomes.items()])
+        finding = f"Of {len(courses):,} conclusions about {model}, {counts}."
+        cells = [[each.statement, each.outcome, each.at_last] for each in courses]
+        grid = Grid(["Conclusion", "Outcome", "At the last checkpoint"], cells)
     return Section(
         title=f"{model} over training",
-        finding=" ".join(sentences[: 3 * _MOST_NAMED])
-        + " The table `conclusions` has the rest." * (len(sentences) > 3 * _MOST_NAMED),
+        finding=finding,
         method=f"{method} A conclusion begins at the first checkpoint from which it keeps holding.",
         plots=list(_training_plots(model, curves)),
+        grid=grid,
     )
 
 
-def _beginnings(conclusions: pd.DataFrame) -> Iterator[str]:
-    for (setting, about, claim), rows in conclusions.groupby(
-        ["setting", "about", "claim"], sort=False
-    ):
-        kept = rows[rows["holds"].eq(True)[::-1].cummin()[::-1]]
-        context, last = f"With {setting}, " if setting else "", rows.iloc[-1]
-        value = f"{last['measure'].lower()} {number(last['value'], 2)}"
+@dataclass(frozen=True)
+class _Course:
+    """What became of one conclusion over training."""
+
+    statement: str
+    outcome: str
+    order: float
+    at_last: str
+
+    @classmethod
+    def of(cls, rows: pd.DataFrame) -> Self:
+        kept, last = rows[rows["holds"].eq(True)[::-1].cummin()[::-1]], rows.iloc[-1]
+        order = math.inf if kept.empty else kept["checkpoint"].iloc[0]
         if pd.isna(last["holds"]):
-            yield f"{context}it could not be tested at the last checkpoint whether {about} {claim}."
-            continue
-        if kept.empty:
-            yield f"{context}the last checkpoint does not show that {about} {claim} ({value})."
-            continue
-        first = kept["checkpoint"].iloc[0]
-        when = (
-            "at every checkpoint"
-            if len(kept) == len(rows)
-            else f"from checkpoint {level_text(first)} on"
-        )
+            outcome = "could not be tested at the last checkpoint"
+        elif kept.empty:
+            outcome = "did not hold at the last checkpoint"
+        elif len(kept) == len(rows):
+            outcome = "held at every checkpoint"
+        else:
+            outcome = f"held from checkpoint {level_text(order)} on"
+        setting = f"With {last['setting']}, " if last["setting"] else ""
         where = f"from layer {last['layer']}, " if pd.notna(last["layer"]) else ""
-        yield f"{context}{about} {claim} {when} (at the last: {where}{value})."
+        value = f"{last['measure'].lower()} {number(last['value'], 2)}"
+        return cls(f"{setting}{last['about']} {last['claim']}", outcome, order, where + value)
+
+    @property
+    def sentence(self) -> str:
+        return f"“{self.statement}” {self.outcome} (at the last: {self.at_last})."
 
 
 def _training_plots(model: str, curves: Sequence[tuple[PlannedVariant, Curve]]) -> Iterator[Plot]:

@@ -20,9 +20,8 @@ from invarlab_core.hashing import content_key
 def summarise(run: StepRun) -> Outcome:
     task, outcome = SweepTask.of(run), Outcome()
     own = [run.result_of(variant.steps[-1])["summary"] for variant in task.variants]
-    columns = dict.fromkeys(name for variant in task.variants for name in variant.labels)
     for variant in task.variants:
-        row = {**columns, **variant.labels, "model": variant.model, "folder": variant.folder}
+        row = {**task.labels_of(variant), "model": variant.model, "folder": variant.folder}
         outcome.tables.add("variants", row)
     sections = _sections(run, task, outcome) if task.spec["kind"] in MEASURES else []
     keep_figures(sections, outcome.artifacts, run.advance)
@@ -55,12 +54,11 @@ def summarise(run: StepRun) -> Outcome:
 
 def _sections(run: StepRun, task: SweepTask, outcome: Outcome) -> list[Section]:
     measures, records, curves = MEASURES[task.spec["kind"]], [], []
-    columns = dict.fromkeys(name for variant in task.variants for name in variant.labels)
     for variant in task.variants:
         run.keep_going()
         load = _loader(run, variant)
         for conclusion in measures.conclusions(load):
-            row = {**asdict(conclusion), **columns, **variant.labels}
+            row = {**asdict(conclusion), **task.labels_of(variant)}
             outcome.tables.add("conclusions", row)
             records.append(row | {"swept": variant.model, "setting": setting_of(variant)})
         if "checkpoint" in variant.labels:

@@ -66,6 +66,18 @@ def collect_tiles(
 
 
 @kernel
+def channels_first(maps: Floats, pad: int, units: Floats) -> None:
+    """From maps that start at `pad` to (image, channel, row, column), a row in cache at a time."""
+    n_images, n_channels, height, width = units.shape
+    for image, y in np.ndindex(n_images, height):
+        row = maps[image, pad + y, pad:]
+        for channel in range(n_channels):
+            line = units[image, channel, y]
+            for x in range(width):
+                line[x] = row[x, channel]
+
+
+@kernel
 def normalise_and_pool(maps: Floats, scale: float, pooled: Floats, pad: int) -> None:
     """LRN over 5 channels, then max-pooling 3/2, into maps that start at `pad`.
 

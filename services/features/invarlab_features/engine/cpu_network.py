@@ -1,7 +1,7 @@
 """PyTorch on the CPU: one thread takes one batch through the stages, in buffers that it keeps."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -9,7 +9,7 @@ import torch
 from invarlab_features.engine import cpu_kernels
 from invarlab_features.engine.architecture import LRN_SCALE, MID_GREY, GreyNetwork
 from invarlab_features.engine.cpu_convolution import Convolution, aligned_zeros, scratch
-from invarlab_features.engine.interface import BatchReader, Floats, Images, Indices, Selection
+from invarlab_features.engine.interface import BatchReader, Floats, Images, Selection
 from invarlab_features.engine.winograd import Tiling, cheapest_tiling
 
 BATCH_SIZE = 16
@@ -32,21 +32,20 @@ class CpuNetwork:
 
     def reader(self, selections: Sequence[Selection]) -> BatchReader:
         deepest = max(selection.stage for selection in selections)
-        positions = [self._positions(selection) for selection in selections]
+        copiers = [self._copier(selection) for selection in selections]
 
         def read(images: Images | Floats) -> list[Floats]:
             stay_on_this_thread()
             inputs = _padded_inputs(self._tilings)
-            responses = [np.empty((BATCH_SIZE, len(where)), np.float32) for where in positions]
+            responses = [np.empty((BATCH_SIZE, len(each.units)), np.float32) for each in selections]
             stride = self._tilings[0].stage.stride
             cpu_kernels.stack_pixels(images, stride, MID_GREY, inputs[0])
             for index, convolution in enumerate(self._convolutions[: deepest + 1]):
                 for part in convolution.parts:
                     layer = self._run_stage(index, part, inputs, feed_next=index < deepest)
-                    for selection, where, out in zip(selections, positions, responses, strict=True):
+                    for selection, copy, out in zip(selections, copiers, responses, strict=True):
                         if selection.stage == index:
-                            # The default mode would check each index again, and copy twice.
-                            layer.reshape(len(layer), -1).take(where, 1, out[part], mode="clip")
+                            copy(layer, out[part])
             return responses
 
         return read
@@ -75,13 +74,19 @@ class CpuNetwork:
             return following.stage.pad, following.padded_size
         return 0, self._tilings[index].stage.size
 
-    def _positions(self, selection: Selection) -> Indices:
-        """Where the units lie in their padded, channels-last map."""
-        stage = self._tilings[selection.stage].stage
+    def _copier(self, selection: Selection) -> Callable[[Floats, Floats], object]:
+        """From padded, channels-last maps to the selected units."""
+        layer = self._tilings[selection.stage].stage.layer
         pad, width = self._frame(selection.stage)
-        channel, row, column = np.unravel_index(selection.units, stage.layer.shape)
-        frame = (width, width, stage.channels)
-        return np.asarray(np.ravel_multi_index((row + pad, column + pad, channel), frame))
+        if np.array_equal(selection.units, np.arange(layer.n_units)):
+            return lambda maps, out: cpu_kernels.channels_first(
+                maps, pad, out.reshape(-1, *layer.shape)
+            )
+        channel, row, column = np.unravel_index(selection.units, layer.shape)
+        frame = (width, width, layer.shape[0])
+        places = np.ravel_multi_index((row + pad, column + pad, channel), frame)
+        # The default mode would check each index again, and copy twice.
+        return lambda maps, out: maps.reshape(len(maps), -1).take(places, 1, out, mode="clip")
 
 
 def _padded_inputs(tilings: tuple[Tiling, ...]) -> list[Floats]:

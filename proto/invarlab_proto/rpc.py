@@ -34,7 +34,7 @@ _OPTIONS = [
     ("grpc.max_receive_message_length", 64 << 20),
     # Past the usual 8 KiB, a long exception would reach its caller as an error about headers.
     ("grpc.max_metadata_size", 1 << 20),
-    # A fixed window with large frames takes a third less time than the adaptive one.
+    # A fixed window bounds what a slow reader buffers, and a bare stream is faster with it.
     ("grpc.http2.bdp_probe", 0),
     ("grpc.http2.lookahead_bytes", 8 * CHUNK_BYTES),
     ("grpc.http2.max_frame_size", 4 * CHUNK_BYTES),

@@ -60,8 +60,8 @@ def open_session(graph: bytes | str, device: Device, optimised: bool = True) -> 
     provider, settings = PROVIDERS[device]
     if provider not in onnxruntime.get_available_providers():
         raise _unusable(device, f"this build has no {provider}")
-    # A provider can be listed and still fail, now or in a run; the library would take the CPU.
     session = InferenceSession(graph, session_options(optimised), [(provider, settings)])
+    # A provider can be listed and still fail, now or in a run; the library then takes the CPU.
     session.disable_fallback()
     if session.get_providers()[0] != provider:
         raise _unusable(device, f"{provider} did not start")

@@ -26,6 +26,8 @@ CHUNK_BYTES = 1 << 20
 _NEW_EACH_TIME = ("studies", "dry-runs")
 # A stream of events carries a heartbeat every 15 seconds.
 _EVENTS_TIMEOUT = httpx.Timeout(90, connect=10)
+# The answer comes only once the server has passed all of the bytes on to its store.
+_UPLOAD_TIMEOUT = httpx.Timeout(300, connect=10, read=3600)
 
 
 class Client:
@@ -76,8 +78,9 @@ class Client:
             known = self._http.get(f"uploads/{upload_id}")
             if known.status_code != httpx.codes.NOT_FOUND:
                 return known
+            length = {"Content-Length": str(size)}
             return self._http.post(
-                "uploads", content=chunks(), headers={"Content-Length": str(size)}
+                "uploads", content=chunks(), headers=length, timeout=_UPLOAD_TIMEOUT
             )
 
         if self._send(send).json()["id"] != upload_id:

@@ -1,6 +1,7 @@
 """The artifact store: bytes under keys, in a folder or an S3-compatible bucket."""
 
 import json
+import os
 import re
 import shutil
 from collections.abc import Iterator
@@ -23,6 +24,8 @@ FORMAT = 1
 FORMAT_KEY = "invarlab.json"
 
 _STREAM_BYTES = 8 << 20
+# S3's least size of a part, and its greatest number of them.
+_PART_BYTES, _MOST_PARTS = 5 << 20, 10_000
 _KEY = re.compile(r"[\w-][\w.-]*(/[\w-][\w.-]*)*", re.ASCII)
 
 
@@ -39,9 +42,13 @@ class Store:
 
     def put(self, key: str, data: bytes | memoryview | IO[bytes]) -> None:
         # Parts are for files too large for memory; bytes would only be copied once more.
-        in_memory = isinstance(data, bytes | memoryview)
+        in_parts, part_bytes = False, _PART_BYTES
+        if not isinstance(data, bytes | memoryview):
+            size = data.seek(0, os.SEEK_END)
+            data.seek(0)
+            in_parts, part_bytes = size > _PART_BYTES, max(_PART_BYTES, size // _MOST_PARTS + 1)
         with _reporting_outages():
-            self._objects.put(self._path(key), data, use_multipart=False if in_memory else None)
+            self._objects.put(self._path(key), data, use_multipart=in_parts, chunk_size=part_bytes)
 
     def get(self, key: str) -> memoryview:
         with _reporting_outages():
@@ -51,12 +58,14 @@ class Store:
         with _reporting_outages():
             return memoryview(self._objects.get_range(self._path(key), start=start, length=length))
 
-    def stream(self, key: str) -> Iterator[memoryview]:
-        # By ranges, because obstore streams a local file in 8 KiB reads.
+    def stream(self, key: str, first: int = 0, end: int | None = None) -> Iterator[memoryview]:
+        """A missing key or an outage is raised at once, before any chunk is asked for."""
         size = self._size(key)
+        end = size if end is None else end
+        # By ranges, because obstore streams a local file in 8 KiB reads.
         return (
-            self.get_range(key, start, min(_STREAM_BYTES, size - start))
-            for start in range(0, size, _STREAM_BYTES)
+            self.get_range(key, start, min(_STREAM_BYTES, end - start))
+            for start in range(first, end, _STREAM_BYTES)
         )
 
     def copy_to(self, key: str, file: IO[bytes]) -> None:
@@ -140,7 +149,9 @@ def _bucket(url: str) -> S3Store:
         config=config,
         client_options={
             "allow_http": access.store_endpoint.startswith("http://"),
-            "timeout": timedelta(minutes=2),
+            # The second includes the whole body, so it must allow for gigabytes on a slow link.
+            "read_timeout": timedelta(minutes=2),
+            "timeout": timedelta(hours=1),
         },
         # A step that waits out an outage gives up its slot, so only a hiccup is retried here.
         retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=30)},

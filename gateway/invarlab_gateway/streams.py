@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from fastapi import HTTPException
@@ -18,7 +18,8 @@ INERT = {
     # A request with a cookie has no Authorization header to keep a shared cache from storing it.
     "Cache-Control": "private",
 }
-_CHUNK_BYTES = 8 << 20
+# The server keeps two more copies of what a slow client has not yet taken.
+_SENT_BYTES = 1 << 20
 
 
 class Outbox(io.RawIOBase):
@@ -56,15 +57,15 @@ def stored_file(
             unmet = {"Content-Range": f"bytes */{size}"}
             raise HTTPException(416, f"The file has {size:,} bytes.", unmet)
         headers["Content-Range"] = f"bytes {first}-{end - 1}/{size}"
-    # Asked now, so that an outage is answered with a problem and not with a broken stream.
-    if store.size(key) != size:
-        raise FileNotFoundError(key)
-
-    def chunks() -> Iterator[memoryview]:
-        for start in range(first, end, _CHUNK_BYTES):
-            yield store.get_range(key, start, min(_CHUNK_BYTES, end - start))
-
+    chunks = (
+        stored[start : start + _SENT_BYTES]
+        for stored in store.stream(key, first, end)
+        for start in range(0, len(stored), _SENT_BYTES)
+    )
     headers["Content-Length"] = str(end - first)
     return StreamingResponse(
-        chunks(), 206 if "Content-Range" in headers else 200, headers, media_type
+        chunks,
+        206 if "Content-Range" in headers else 200,
+        headers,
+        media_type,
     )

@@ -127,7 +127,6 @@ def _size_if_stored(caller: Caller, upload_id: str) -> int | None:
 
 def _store(caller: Caller, upload: Upload, file: IO[bytes]) -> None:
     patiently(partial(_reserve, caller, upload), seconds=5)
-    file.seek(0)
     caller.store.put(upload_key(upload.id), file)
     with caller.database.write() as session:
         if deleted := not session.get(StoredUpload, (caller.project, upload.id)):

@@ -75,19 +75,16 @@ def supervise(home: Home, port: int, owner_lock: int) -> None:
 
 def _prepare_databases(environment: dict[str, str]) -> None:
     # Imported only now, while the slowest services are already starting.
-    from kombu import Connection
-
     from invarlab_core.db.database import Database
     from invarlab_core.jobs.leases import release_all
+    from invarlab_core.jobs.queue import create_serverless_broker
 
     database = Database(environment["INVARLAB_DATABASE_URL"])
     database.migrate()
     with database.write() as session:
         release_all(session)
     database.close()
-    # Otherwise the gateway and the worker would race to create the broker's tables.
-    with Connection(environment["INVARLAB_BROKER_URL"]) as broker:
-        broker.SimpleQueue("celery").close()
+    create_serverless_broker(environment["INVARLAB_BROKER_URL"])
 
 
 def _answers(probe: httpx.Client) -> bool:

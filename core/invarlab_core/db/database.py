@@ -1,19 +1,20 @@
 """Transactions on SQLite or PostgreSQL."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from sqlalchemy import create_engine, event, exc, make_url, text
-from sqlalchemy.orm import Session
+from sqlalchemy import ColumnElement, bindparam, create_engine, event, exc, make_url, text
+from sqlalchemy.orm import QueryableAttribute, Session
 
 from invarlab_core.errors import UnavailableError
 
 _ADVISORY_LOCK = 0x696E7661
+_MOST_CONNECTIONS = 15
 # Without these, a server that has vanished would be waited for for hours.
 _POSTGRES_TIMEOUTS = {"connect_timeout": 10, "keepalives_idle": 20, "tcp_user_timeout": 60_000}
 
@@ -27,16 +28,26 @@ class Database:
     def __init__(self, url: str, stall_seconds: float = 30) -> None:
         """On PostgreSQL, a writer that is silent for `stall_seconds` loses its transaction."""
         address = make_url(url)
-        self._stall_milliseconds = round(1000 * stall_seconds)
         self._sqlite = address.get_backend_name() == "sqlite"
+        self._take_lock = text(
+            "BEGIN IMMEDIATE"
+            if self._sqlite
+            # A frozen process must not keep the lock, nor one that compiles a short query.
+            else "SELECT set_config('idle_in_transaction_session_timeout', "
+            f"'{round(1000 * stall_seconds)}', true), set_config('jit', 'off', true), "
+            f"pg_advisory_xact_lock({_ADVISORY_LOCK})"
+        )
         self.engine = create_engine(
             address if self._sqlite else address.set(drivername="postgresql+psycopg"),
             json_serializer=partial(json.dumps, allow_nan=False, separators=(",", ":")),
+            # They are opened on demand. Those of an overflow would be closed after each use.
+            pool_size=_MOST_CONNECTIONS,
+            max_overflow=0,
             pool_pre_ping=not self._sqlite,
             connect_args={"timeout": 60} if self._sqlite else _POSTGRES_TIMEOUTS,
         )
         if self._sqlite:
-            event.listen(self.engine, "connect", _configure_sqlite)
+            event.listen(self.engine, "connect", configure_sqlite)
 
     @contextmanager
     def read(self) -> Iterator[Session]:
@@ -66,13 +77,7 @@ class Database:
             Session(self.engine, expire_on_commit=False) as session,
             session.begin(),
         ):
-            if self._sqlite:
-                session.execute(text("BEGIN IMMEDIATE"))
-            else:
-                # A frozen process must not keep the lock.
-                timeout = f"idle_in_transaction_session_timeout = {self._stall_milliseconds}"
-                session.execute(text(f"SET LOCAL {timeout}"))
-                session.execute(text(f"SELECT pg_advisory_xact_lock({_ADVISORY_LOCK})"))
+            session.execute(self._take_lock)
             yield session
 
     def migrate(self) -> None:
@@ -94,6 +99,11 @@ class Database:
 
 def sqlite_url(path: Path) -> str:
     return f"sqlite:///{quote(str(path))}"
+
+
+def among(column: QueryableAttribute[str], values: Iterable[str]) -> ColumnElement[bool]:
+    """`IN` for any number of values. SQLite binds at most 32,766, and PostgreSQL 65,535."""
+    return column.in_(bindparam(None, list(values), expanding=True, literal_execute=True))
 
 
 def now(session: Session) -> float:
@@ -118,7 +128,7 @@ def _reporting_outages() -> Iterator[None]:
         raise
 
 
-def _configure_sqlite(connection: Any, _record: object) -> None:
+def configure_sqlite(connection: Any, _record: object) -> None:
     connection.execute("PRAGMA journal_mode = WAL")
     # Still atomic, and a heartbeat need not wait for the disk behind gigabytes of stimuli.
     connection.execute("PRAGMA synchronous = NORMAL")

@@ -1,21 +1,42 @@
 """The Celery application, and sending it the steps that are due."""
 
 import logging
+import socket
 from collections.abc import Callable
+from contextlib import closing
 from functools import partial
 
 from celery import Celery
+from kombu import Connection
 from kombu.exceptions import OperationalError
 from kombu.transport.sqlalchemy import Transport
-from sqlalchemy import select
+from sqlalchemy import select, text
 
-from invarlab_core.db.database import Database
+from invarlab_core.db.database import Database, configure_sqlite
 from invarlab_core.db.schema import Worker
 from invarlab_core.jobs.reconciler import reconcile
 from invarlab_core.settings import Settings
 from invarlab_core.store import check_store
 
 RUN_STEP = "invarlab.run_step"
+
+_SQLITE_OPTIONS = {
+    "max_retries": 0,
+    "connect_args": {"timeout": 30},
+    # Or each message would wait for the disk several times, behind gigabytes of stimuli.
+    "pool_events": [(configure_sqlite, "connect")],
+}
+_KEEPALIVE = {"TCP_KEEPIDLE": 20, "TCP_KEEPINTVL": 5, "TCP_KEEPCNT": 3}
+_REDIS_OPTIONS = {
+    "max_retries": 0,
+    "socket_timeout": 10,
+    "socket_connect_timeout": 5,
+    # A worker waits for a message without a timeout, so only this tells it that Redis has vanished.
+    "socket_keepalive": True,
+    "socket_keepalive_options": {
+        getattr(socket, name): value for name, value in _KEEPALIVE.items() if hasattr(socket, name)
+    },
+}
 
 log = logging.getLogger(__name__)
 
@@ -30,11 +51,7 @@ def celery_app(settings: Settings) -> Celery:
         task_publish_retry=False,
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
-        broker_transport_options=(
-            {"max_retries": 0, "connect_args": {"timeout": 30}}
-            if serverless
-            else {"max_retries": 0, "socket_timeout": 10, "socket_connect_timeout": 5}
-        ),
+        broker_transport_options=_SQLITE_OPTIONS if serverless else _REDIS_OPTIONS,
         worker_concurrency=settings.worker_slots,
         worker_enable_remote_control=False,
         # A fork dies once OpenMP has run.
@@ -46,6 +63,20 @@ def celery_app(settings: Settings) -> Celery:
         worker_disable_prefetch=not serverless,
     )
     return app
+
+
+def create_serverless_broker(url: str) -> None:
+    """Before the gateway and the worker start, which would race to create its tables."""
+    with Connection(url, transport_options=_SQLITE_OPTIONS) as broker:
+        broker.SimpleQueue("celery").close()
+    # Kombu only hides a message that it has delivered, and goes through all of them at each poll.
+    with closing(Database(url.removeprefix("sqla+"))) as database, database.write() as session:
+        session.execute(
+            text(
+                "CREATE TRIGGER delivered AFTER UPDATE OF visible ON kombu_message "
+                "WHEN NOT new.visible BEGIN DELETE FROM kombu_message WHERE id = new.id; END"
+            )
+        )
 
 
 def job_checks(

@@ -44,9 +44,8 @@ class Bundle:
                         raise SpecError(f"{self.path}: uploads/{upload_id} has been changed.")
         ids: dict[str, str] = {}
         for job in self.contents["imports"]:
-            ids[job["id"]] = imported(client, job["noun"], _renamed(job["spec"], ids), display)[
-                "id"
-            ]
+            status = imported(client, job["noun"], _renamed(job["spec"], ids), display)
+            ids[job["id"]] = status["id"]
         spec: Json = _renamed(self.spec, ids)
         return spec
 

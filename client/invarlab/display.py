@@ -41,14 +41,23 @@ class Display:
 
     def follow(self, status: Json) -> None:
         for label in _running(status):
-            if label not in self._announced:
-                self.say(f"{status['progress']:4.0%} {label}")
-                self._announced.add(label)
+            self._say_once(label, f"{status['progress']:4.0%} {label}")
+        self.tell_delays(status)
+
+    def tell_delays(self, status: Json) -> None:
+        for delay in delays(status):
+            self._say_once(delay, delay)
+
+    def _say_once(self, subject: str, text: str) -> None:
+        if subject not in self._announced:
+            self._announced.add(subject)
+            self.say(text)
 
 
 class _Bar(Display):
     def follow(self, status: Json) -> None:
-        self.show(" | ".join(_running(status)) or "waiting for a worker", status["progress"])
+        activities = [*_running(status), *delays(status)]
+        self.show(" | ".join(activities) or "waiting for a worker", status["progress"])
 
 
 class _TerminalBar(_Bar):
@@ -108,6 +117,15 @@ def progress_display(shown: bool = True) -> Display:
     if shown and console.is_jupyter:
         return _NotebookBar()
     return _TerminalBar() if shown and console.is_terminal else Display(quiet=not shown)
+
+
+def delays(status: Json) -> list[str]:
+    """Why a job, or some of its steps, must wait."""
+    causes = dict.fromkeys(step["delay"] for step in status["steps"] if step["delay"])
+    return [
+        *filter(None, [status["delay"]]),
+        *(f"{cause} It will be tried again." for cause in causes),
+    ]
 
 
 def _running(status: Json) -> list[str]:

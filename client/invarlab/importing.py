@@ -41,10 +41,14 @@ def upload(client: Client, path: Path, display: Display, results: Path | None = 
 def imported(client: Client, noun: Noun, spec: Json, display: Display) -> Json:
     """The status of a collection, recording, model or stimulus set, once it is ready."""
 
+    def show(status: Json) -> None:
+        display.advance(status["progress"])
+        display.tell_delays(status)
+
     def attempt() -> Json:
         with client.started(noun, spec) as status:
             display.show(f"Importing {_name(status)}")
-            return client.wait(noun, status, lambda now: display.advance(now["progress"]))
+            return client.wait(noun, status, show)
 
     try:
         status = attempt()

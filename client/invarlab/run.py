@@ -42,7 +42,7 @@ class Prepared:
     def estimate(self, client: Client, display: Display) -> Json:
         """The spec's files are uploaded and imported, since the counts depend on them."""
         with client.started("dry-runs", self.with_ids(client, display)) as status:
-            summary: Json = client.wait("dry-runs", status)["summary"]
+            summary: Json = client.wait("dry-runs", status, display.tell_delays)["summary"]
         return summary
 
     def differences(self, study: Study) -> list[str]:

@@ -1,20 +1,20 @@
 """A study as one zip, from which another installation runs it again."""
 
 import json
-import re
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 
 from fastapi.responses import StreamingResponse
 from sqlalchemy import select
 
-from invarlab_core.db.schema import Job, JobKind, Json, Step, StoredUpload
+from invarlab_core.db.schema import Job, JobKind, Json, Step
 from invarlab_core.jobs.graph import steps_of
-from invarlab_core.results import artifacts_of
+from invarlab_core.jobs.uses import uploads_named
+from invarlab_core.results import job_artifacts
 from invarlab_core.specs.image_sets import AsTheyAre
 from invarlab_core.store import Store, upload_key
 from invarlab_gateway.context import Caller
-from invarlab_gateway.jobs.results import job_with_results, named
+from invarlab_gateway.jobs.results import job_with_results, result
 from invarlab_gateway.streams import INERT, Outbox
 
 FORMAT = 1
@@ -22,19 +22,19 @@ _ABOUT_THE_RUN = ("provenance.json", "methods.md")
 
 
 def bundle_response(caller: Caller, job_id: str) -> StreamingResponse:
+    stored = {
+        name: result(job_artifacts, caller, JobKind.STUDY, job_id, name).store_key
+        for name in _ABOUT_THE_RUN
+    }
     with caller.database.read() as session:
         job = job_with_results(session, caller.project, JobKind.STUDY, job_id)
-        artifacts = artifacts_of(session, job.id)
-        stored = {name: named(artifacts, name).store_key for name in _ABOUT_THE_RUN}
         imports = {each["id"]: each for each in _imports(steps_of(session, job.id))}
         still_there = select(Job.id, Job.name).filter_by(
             project_id=caller.project, kind=JobKind.COLLECTION
         )
         for import_id, name in session.execute(still_there.where(Job.id.in_(imports))):
             imports[import_id]["spec"] = imports[import_id]["spec"] | {"name": name}
-        hashes = set(re.findall(r"\b[0-9a-f]{64}\b", json.dumps([job.spec, imports])))
-        ours = select(StoredUpload.id).filter_by(project_id=caller.project)
-        uploads = sorted(session.scalars(ours.where(StoredUpload.id.in_(hashes))))
+        uploads = sorted(uploads_named(session, caller.project, json.dumps([job.spec, imports])))
     contents = {"format": FORMAT, "imports": list(imports.values()), "uploads": uploads}
     stored |= {f"uploads/{each}": upload_key(each) for each in uploads}
     return StreamingResponse(

@@ -1,13 +1,12 @@
 """Collections, and how stimulus sets and studies refer to one."""
 
-from fastapi import Request, Response
-
 from invarlab_core import versions
 from invarlab_core.db.schema import JobKind
 from invarlab_core.specs.collection import CollectionSpec, CollectionSummary
-from invarlab_gateway.context import Authenticated, Caller
-from invarlab_gateway.imports import Imported, find_import, submit_import
-from invarlab_gateway.jobs.routes import IdempotencyKey, accepted, job_router
+from invarlab_gateway.context import Caller
+from invarlab_gateway.imports import Imported, find_import, import_steps
+from invarlab_gateway.jobs.routes import Submission, job_router
+from invarlab_gateway.jobs.service import FirstSteps, submit
 from invarlab_gateway.jobs.views import JobStatus
 from invarlab_gateway.uploads import require_upload
 
@@ -17,29 +16,25 @@ router = job_router(JobKind.COLLECTION, "collections")
 
 
 @router.post("", status_code=202)
-def create_collection(
-    spec: CollectionSpec,
-    request: Request,
-    response: Response,
-    caller: Authenticated,
-    idempotency_key: IdempotencyKey = None,
-) -> JobStatus:
+def create_collection(spec: CollectionSpec, submission: Submission) -> JobStatus:
     """Import an uploaded zip of meshes or images, or a built-in collection."""
-    return accepted(submit_collection(caller, spec, idempotency_key), request, response)
+    return submission.accept(JobKind.COLLECTION, spec, _steps(submission.caller, spec))
 
 
-def submit_collection(
-    caller: Caller, spec: CollectionSpec, idempotency_key: str | None = None
-) -> JobStatus:
+def submit_collection(caller: Caller, spec: CollectionSpec) -> str:
+    """For a job that brings its own. It gives the id."""
+    return submit(caller, JobKind.COLLECTION, spec, _steps(caller, spec))[0]
+
+
+def _steps(caller: Caller, spec: CollectionSpec) -> FirstSteps:
     require_upload(caller, spec.upload, "upload")
     source = spec.model_dump(mode="json", exclude={"name"})
-    params = {"spec": source, "version": versions.COLLECTIONS}
-    return submit_import(caller, JobKind.COLLECTION, spec, params, idempotency_key)
+    return import_steps(JobKind.COLLECTION, {"spec": source, "version": versions.COLLECTIONS})
 
 
 def find_collection(caller: Caller, reference: str, field: str = "collection") -> Imported:
     if reference == BUILTIN_FURNITURE:
-        reference = submit_collection(caller, CollectionSpec(builtin="furniture")).id
+        reference = submit_collection(caller, CollectionSpec(builtin="furniture"))
     hint = f"Give a collection's id, or {BUILTIN_FURNITURE}."
     return find_import(caller, JobKind.COLLECTION, reference, field, hint)
 

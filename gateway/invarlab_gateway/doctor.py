@@ -12,11 +12,11 @@ from urllib.request import url2pathname
 
 from fastapi import APIRouter, Depends, Request
 from pydantic import BaseModel
-from sqlalchemy import select
 
 from invarlab_core.db.database import now
-from invarlab_core.db.schema import Worker, new_id
+from invarlab_core.db.schema import new_id
 from invarlab_core.errors import InputError, UnavailableError
+from invarlab_core.jobs.reconciler import offered_slots
 from invarlab_core.scratch import scratch_root
 from invarlab_core.settings import GIB
 from invarlab_core.specs.models import ModelSpec, Preprocessing
@@ -114,8 +114,7 @@ def _backend(caller: Caller) -> str:
 
 def _workers(caller: Caller) -> str:
     with caller.database.read() as session:
-        is_alive = Worker.seen_at >= now(session) - caller.settings.lease_seconds
-        slots = session.scalars(select(Worker.slots).where(is_alive, Worker.slots > 0)).all()
+        slots = offered_slots(session, caller.settings)
     if not slots:
         raise UnavailableError("No worker takes steps, so studies would wait.")
     return f"{len(slots)}, with {sum(slots)} slots."

@@ -10,10 +10,9 @@ from invarlab_core.db.schema import JobKind, JobState, Json
 from invarlab_core.errors import InputError
 from invarlab_core.hashing import content_key
 from invarlab_core.jobs.graph import StepPlan, steps_of
-from invarlab_core.specs.base import Spec
 from invarlab_gateway.context import Caller
-from invarlab_gateway.jobs.service import find_job, submit
-from invarlab_gateway.jobs.views import JobStatus, summary_of
+from invarlab_gateway.jobs.service import FirstSteps, find_job
+from invarlab_gateway.jobs.views import summary_of
 
 
 @dataclass(frozen=True)
@@ -24,11 +23,9 @@ class Imported:
     """None while it runs; a plan step then makes the checks that need it."""
 
 
-def submit_import(
-    caller: Caller, kind: JobKind, spec: Spec, params: Json, idempotency_key: str | None
-) -> JobStatus:
+def import_steps(kind: JobKind, params: Json) -> FirstSteps:
     step = StepPlan(f"import_{kind}", content_key("import", params), f"import {kind}", params)
-    return submit(caller, kind, spec, idempotency_key, lambda _: [step])
+    return lambda _: [step]
 
 
 def find_import(caller: Caller, kind: JobKind, job_id: str, field: str, hint: str) -> Imported:
@@ -40,9 +37,9 @@ def find_import(caller: Caller, kind: JobKind, job_id: str, field: str, hint: st
         if job.state in (JobState.FAILED, JobState.CANCELLED):
             cause = job.error["detail"] if job.error else "It was cancelled."
             raise InputError(f"The {kind.replace('_', ' ')} was not imported. {cause}", field)
-        step, *_ = steps = steps_of(session, job.id)
+        step, *_ = steps_of(session, job.id)
         first = StepPlan(step.kind, step.key, step.label, step.params)
-        return Imported(job.spec, first, summary_of(job, steps))
+        return Imported(job.spec, first, summary_of(session, job))
 
 
 def then_plan(

@@ -3,7 +3,7 @@
 import json
 from typing import Annotated, Literal
 
-from fastapi import HTTPException, Request, Response
+from fastapi import HTTPException
 from pydantic import Field
 
 from invarlab_core import versions
@@ -13,10 +13,9 @@ from invarlab_core.hashing import content_key
 from invarlab_core.jobs.graph import StepPlan
 from invarlab_core.specs.base import Name, Seed, Spec
 from invarlab_core.specs.sweeps import Label, labels_text
-from invarlab_gateway.context import Authenticated, Caller
+from invarlab_gateway.context import Caller
 from invarlab_gateway.finished import finished_steps
-from invarlab_gateway.jobs.routes import IdempotencyKey, accepted, job_router
-from invarlab_gateway.jobs.service import submit
+from invarlab_gateway.jobs.routes import Submission, job_router
 from invarlab_gateway.jobs.views import JobStatus
 
 router = job_router(JobKind.INSPECTION, "inspections")
@@ -39,22 +38,15 @@ class InspectionSpec(Spec):
 
 
 @router.post("", status_code=202)
-def create_inspection(
-    spec: InspectionSpec,
-    request: Request,
-    response: Response,
-    caller: Authenticated,
-    idempotency_key: IdempotencyKey = None,
-) -> JobStatus:
+def create_inspection(spec: InspectionSpec, submission: Submission) -> JobStatus:
     """Measure one unit. The summary has its mean response by class and level, and best images."""
-    network = _network_step(caller, spec)
+    network = _network_step(submission.caller, spec)
     asked = {"step": network.key, **spec.model_dump(include={"layer", "unit", "set"})}
     key = content_key("inspection", versions.ANALYSIS, asked)
     # As an input, the network's step and what it read outlast the deletion of their study.
     params = asked | {"task": network.params}
     step = StepPlan("inspection", key, f"unit {spec.unit}", params, 2, inputs=[network.key])
-    status = submit(caller, JobKind.INSPECTION, spec, idempotency_key, lambda _: [step])
-    return accepted(status, request, response)
+    return submission.accept(JobKind.INSPECTION, spec, lambda _: [step])
 
 
 def _network_step(caller: Caller, spec: InspectionSpec) -> Step:

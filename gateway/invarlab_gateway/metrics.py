@@ -14,8 +14,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from invarlab_core import cache, logs
 from invarlab_core.db.database import now
-from invarlab_core.db.schema import UNFINISHED, Job, JobState, Step, StepState, StoredUpload, Worker
+from invarlab_core.db.schema import UNFINISHED, Job, JobState, Step, StepState, StoredUpload
 from invarlab_core.errors import UnavailableError
+from invarlab_core.jobs.reconciler import offered_slots
 from invarlab_core.jobs.shares import count_ready
 from invarlab_gateway.context import Installation
 
@@ -56,7 +57,7 @@ class Metrics(Collector):
 
         wanted = ready + counts[StepState.QUEUED] + counts[StepState.RUNNING]
         jobs = session.scalar(select(func.count()).where(Job.state == JobState.RUNNING))
-        slots = session.scalar(select(func.sum(Worker.slots)))
+        slots = sum(offered_slots(session, self._installation.settings))
         uploaded = session.scalar(select(func.sum(StoredUpload.size)))
         for name, meaning, value in (
             ("slots_wanted", "Steps that are ready, queued or running", wanted),

@@ -5,7 +5,7 @@ from math import prod
 from typing import Annotated, Any, TypeVar
 from urllib.parse import urlencode
 
-from fastapi import HTTPException, Query, Request, Response
+from fastapi import HTTPException, Query, Request
 from pydantic import BaseModel, Field, ValidationError
 from sqlalchemy import select
 
@@ -15,8 +15,8 @@ from invarlab_core.specs.base import Name
 from invarlab_core.specs.documents import describe_errors, field_errors
 from invarlab_core.specs.models import ModelSource, ModelSpec, Preprocessing
 from invarlab_gateway.context import Authenticated, Caller
-from invarlab_gateway.imports import find_import, submit_import
-from invarlab_gateway.jobs.routes import IdempotencyKey, accepted, job_router
+from invarlab_gateway.imports import find_import, import_steps
+from invarlab_gateway.jobs.routes import Submission, job_router
 from invarlab_gateway.jobs.views import JobStatus, Page
 from invarlab_gateway.uploads import require_upload
 from invarlab_proto.features.v1 import features_pb2
@@ -74,18 +74,11 @@ def list_models(
 
 
 @router.post("", status_code=202)
-def create_model(
-    spec: ModelSource,
-    request: Request,
-    response: Response,
-    caller: Authenticated,
-    idempotency_key: IdempotencyKey = None,
-) -> JobStatus:
+def create_model(spec: ModelSource, submission: Submission) -> JobStatus:
     """Check a checkpoint or an ONNX file, and give it an id that studies can use as a name."""
-    spec = resolved(caller, spec, "name")
+    spec = resolved(submission.caller, spec, "name")
     params = {"model": spec.model_dump(mode="json", exclude={"label"})}
-    status = submit_import(caller, JobKind.MODEL, spec, params, idempotency_key)
-    return accepted(status, request, response)
+    return submission.accept(JobKind.MODEL, spec, import_steps(JobKind.MODEL, params))
 
 
 @router.get("/{name}/layers")

@@ -3,9 +3,9 @@
 from functools import partial
 from typing import Annotated
 
-from fastapi import Body, Request, Response
+from fastapi import Body
 
-from invarlab_core.db.schema import Job, JobKind
+from invarlab_core.db.schema import JobKind
 from invarlab_core.errors import InputError
 from invarlab_core.specs.collection import CollectionSpec
 from invarlab_core.specs.image_sets import AsTheyAre, Fit
@@ -18,11 +18,11 @@ from invarlab_core.specs.stimulus_sets import (
     design_of,
 )
 from invarlab_gateway.collections import contents_of, find_collection, submit_collection
-from invarlab_gateway.context import Authenticated, Caller
+from invarlab_gateway.context import Caller
 from invarlab_gateway.imports import Imported, find_import, then_plan
 from invarlab_gateway.jobs.results import add_result_routes
-from invarlab_gateway.jobs.routes import IdempotencyKey, accepted, job_router
-from invarlab_gateway.jobs.service import submit
+from invarlab_gateway.jobs.routes import Submission, job_router
+from invarlab_gateway.jobs.service import job_or_none
 from invarlab_gateway.jobs.views import JobStatus
 from invarlab_gateway.uploads import require_upload
 
@@ -31,34 +31,27 @@ add_result_routes(router, JobKind.STIMULUS_SET)
 
 
 @router.post("", status_code=202)
-def create_stimulus_set(
-    spec: Annotated[AnySetSpec, Body()],
-    request: Request,
-    response: Response,
-    caller: Authenticated,
-    idempotency_key: IdempotencyKey = None,
-) -> JobStatus:
+def create_stimulus_set(spec: Annotated[AnySetSpec, Body()], submission: Submission) -> JobStatus:
     """Render views of meshes, transform objects, or take images as they are."""
+    caller = submission.caller
     if isinstance(spec, StimulusSetSpec):
         require_upload(caller, spec.recipe.background.photograph, "recipe.background.photograph")
     reference = spec.collection
     if isinstance(spec, ReadyMadeSetSpec) and spec.upload:
-        reference = submit_collection(caller, CollectionSpec(name=spec.name, upload=spec.upload)).id
+        reference = submit_collection(caller, CollectionSpec(name=spec.name, upload=spec.upload))
     collection = find_collection(caller, str(reference))
     design = design_of(spec.model_dump(mode="json"))
     if contents := contents_of(collection):
         count_images(design, contents, caller.settings)
     params = {"import_step": collection.step.key, "design": design.model_dump(mode="json")}
     steps = partial(then_plan, "plan_stimulus_set", params, [collection])
-    status = submit(caller, JobKind.STIMULUS_SET, spec, idempotency_key, steps)
-    return accepted(status, request, response)
+    return submission.accept(JobKind.STIMULUS_SET, spec, steps)
 
 
 def find_stimuli(caller: Caller, reference: str, fit: Fit) -> tuple[Imported, Design]:
     """What `stimuli` names in a study: a stimulus set, or a collection to show as it is."""
     with caller.database.read() as session:
-        job = session.get(Job, reference) if reference.isalnum() else None
-        is_set = job and (job.project_id, job.kind) == (caller.project, JobKind.STIMULUS_SET)
+        is_set = job_or_none(session, caller.project, JobKind.STIMULUS_SET, reference)
     if not is_set:
         return find_collection(caller, reference, "stimuli"), AsTheyAre(fit=fit)
     if fit != "stretch":

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import Body, Request, Response
+from fastapi import Body
 from fastapi.responses import StreamingResponse
 
 from invarlab_core.db.schema import JobKind
@@ -11,8 +11,7 @@ from invarlab_gateway.bodies import streaming
 from invarlab_gateway.bundles import bundle_response
 from invarlab_gateway.context import Authenticated
 from invarlab_gateway.jobs.results import add_result_routes, artifact_response
-from invarlab_gateway.jobs.routes import IdempotencyKey, accepted, job_router
-from invarlab_gateway.jobs.service import submit
+from invarlab_gateway.jobs.routes import Submission, job_router
 from invarlab_gateway.jobs.views import JobStatus
 from invarlab_gateway.study_plans import Plan, checked
 
@@ -22,18 +21,10 @@ dry_runs = job_router(JobKind.DRY_RUN, "dry-runs")
 
 
 @router.post("", status_code=202)
-def create_study(
-    spec: Annotated[StudySpec, Body()],
-    request: Request,
-    response: Response,
-    caller: Authenticated,
-    idempotency_key: IdempotencyKey = None,
-) -> JobStatus:
+def create_study(spec: Annotated[StudySpec, Body()], submission: Submission) -> JobStatus:
     """Check a spec, in JSON or YAML, and start its study."""
-    spec, plan = checked(caller, spec)
-    return accepted(
-        submit(caller, JobKind.STUDY, spec, idempotency_key, plan.first_steps), request, response
-    )
+    spec, plan = checked(submission.caller, spec)
+    return submission.accept(JobKind.STUDY, spec, plan.first_steps)
 
 
 @router.get("/{job_id}/report", **streaming("text/html"))
@@ -48,16 +39,8 @@ def get_bundle(job_id: str, caller: Authenticated) -> StreamingResponse:
 
 
 @dry_runs.post("", status_code=202)
-def create_dry_run(
-    spec: Annotated[StudySpec, Body()],
-    request: Request,
-    response: Response,
-    caller: Authenticated,
-    idempotency_key: IdempotencyKey = None,
-) -> JobStatus:
+def create_dry_run(spec: Annotated[StudySpec, Body()], submission: Submission) -> JobStatus:
     """Check a spec. The summary has its images, steps, cache hits, memory and disk."""
-    spec, plan = checked(caller, spec)
+    spec, plan = checked(submission.caller, spec)
     steps = Plan("dry_run", {"kind": plan.kind, "params": plan.params}, plan.imports).first_steps
-    return accepted(
-        submit(caller, JobKind.DRY_RUN, spec, idempotency_key, steps), request, response
-    )
+    return submission.accept(JobKind.DRY_RUN, spec, steps)

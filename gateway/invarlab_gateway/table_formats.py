@@ -1,19 +1,15 @@
-"""A whole table as CSV, Parquet or JSON, a batch of rows at a time."""
+"""A whole table as CSV, Parquet or JSON, a block of rows at a time."""
 
-import csv
-import io
-import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, islice
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
-from invarlab_core.results import Cell
+from pydantic_core import from_json, to_json
+
+from invarlab_core.results import Block, JobTable, Kinds
 from invarlab_gateway.streams import Outbox
 
-Row = list[Cell]
-Rows = Callable[[], Iterator[Row]]
-"""Starts again at each call, since a column's type is known only after its last row."""
-
-BATCH_ROWS = 20_000
+ROW_GROUP_ROWS = 50_000
 
 # A column with no value at all has the type that it has in other studies. Most are measures.
 _TEXT = (
@@ -23,66 +19,69 @@ _TEXT = (
     "subject", "training", "type", "weights",
 )  # fmt: skip
 _COUNTS = ("seed", "unit", "channel", "row", "column")
+_NUMBERS = Kinds.INTEGER | Kinds.LONG | Kinds.FLOAT
+_NEEDS_QUOTES = re.compile(r'[,"\n]')
 
 
-def as_csv(columns: list[str], rows: Rows) -> Iterator[bytes]:
-    for batch in _batches(chain([[*columns]], rows())):
-        text = io.StringIO()
-        csv.writer(text, lineterminator="\n").writerows(map(_defused, row) for row in batch)
-        yield text.getvalue().encode()
+def as_csv(table: JobTable, blocks: Iterable[Block]) -> Iterator[bytes]:
+    yield (",".join(map(_csv_text, table.columns)) + "\n").encode()
+    kinds = table.kinds
+    for block in blocks:
+        rows = map(",".join, zip(*map(_csv_fields, block, kinds), strict=True))
+        # A reader would skip an empty line.
+        yield ("\n".join([row or '""' for row in rows]) + "\n").encode()
 
 
-def as_json(columns: list[str], rows: Rows) -> Iterator[bytes]:
-    types, separator = column_types(columns, rows()), ""
+def as_json(table: JobTable, blocks: Iterable[Block]) -> Iterator[bytes]:
+    kinds, names, separator = table.kinds, table.columns, b"\n"
     yield b"["
-    for batch in _batches(rows()):
-        records = (
-            dict(zip(columns, row, strict=True)) for row in zip(*_typed(batch, types), strict=True)
-        )
-        lines = (json.dumps(record, ensure_ascii=False) for record in records)
-        yield (separator + "\n" + ",\n".join(lines)).encode()
-        separator = ","
+    for block in blocks:
+        rows = zip(*map(_typed, block, kinds), strict=True)
+        yield separator + b",\n".join([to_json(dict(zip(names, row, strict=True))) for row in rows])
+        separator = b",\n"
     yield b"\n]\n"
 
 
-def as_parquet(columns: list[str], rows: Rows) -> Iterator[bytes]:
+def as_parquet(table: JobTable, blocks: Iterable[Block]) -> Iterator[bytes]:
     # Imported on first use, so that the gateway starts sooner.
     import pyarrow as pa  # type: ignore[import-untyped]
     import pyarrow.parquet as pq  # type: ignore[import-untyped]
 
     arrow = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
-    types, outbox = column_types(columns, rows()), Outbox()
-    schema = pa.schema([(name, arrow[kind]) for name, kind in zip(columns, types, strict=True)])
-    with pq.ParquetWriter(outbox, schema, compression="zstd") as writer:
-        for batch in _batches(rows()):
-            writer.write_batch(pa.record_batch(_typed(batch, types), schema=schema))
-            yield outbox.take()
+    kinds, outbox, group, n_rows = table.kinds, Outbox(), [], 0
+    types = {
+        name: _type_of(each) if each else _by_name(name)
+        for name, each in zip(table.columns, kinds, strict=True)
+    }
+    schema = pa.schema({name: arrow[each] for name, each in types.items()})
+    # Measures hardly ever repeat, and a dictionary of them takes longer than all the rest.
+    repeating = [name for name, each in types.items() if each is not float]
+    with pq.ParquetWriter(outbox, schema, compression="zstd", use_dictionary=repeating) as writer:
+        for block in blocks:
+            group.append(pa.record_batch(list(map(_typed, block, kinds)), schema=schema))
+            if (n_rows := n_rows + len(group[-1])) >= ROW_GROUP_ROWS:
+                writer.write_table(pa.Table.from_batches(group))
+                group, n_rows = [], 0
+                yield outbox.take()
+        if group:
+            writer.write_table(pa.Table.from_batches(group))
     yield outbox.take()
 
 
-FORMATS: dict[str, tuple[str, Callable[[list[str], Rows], Iterator[bytes]]]] = {
+FORMATS: dict[str, tuple[str, Callable[[JobTable, Iterable[Block]], Iterator[bytes]]]] = {
     "csv": ("text/csv", as_csv),
     "parquet": ("application/vnd.apache.parquet", as_parquet),
     "json": ("application/json", as_json),
 }
 
 
-def column_types(columns: Sequence[str], rows: Iterable[Row]) -> list[type]:
-    """For each column, the narrowest type that loses none of its values."""
-    seen: list[set[type]] = [set() for _ in columns]
-    inexact = set[int]()
-    for batch in _batches(rows):
-        for place, cells in enumerate(zip(*batch, strict=True)):
-            seen[place] |= (found := set(map(type, cells)) - {type(None)})
-            if int in found and (most := max(abs(c) for c in cells if type(c) is int)) > 1 << 53:
-                inexact.add(place)
-                seen[place] |= {str} if most >= 1 << 63 else set()
-    types: list[type] = []
-    for place, (name, found) in enumerate(zip(columns, seen, strict=True)):
-        if found == {int, float} and place not in inexact:
-            found = {float}
-        types.append(_by_name(name) if not found else found.pop() if len(found) == 1 else str)
-    return types
+def _type_of(kinds: Kinds) -> type:
+    """The narrowest that loses none of a column's values."""
+    if kinds == Kinds.BOOLEAN:
+        return bool
+    if kinds in Kinds.INTEGER | Kinds.LONG:
+        return int
+    return float if kinds in Kinds.INTEGER | Kinds.FLOAT else str
 
 
 def _by_name(column: str) -> type:
@@ -92,23 +91,27 @@ def _by_name(column: str) -> type:
     return int if is_count or column in _COUNTS else float
 
 
-def _typed(batch: list[Row], types: list[type]) -> list[list[object]]:
-    return [
-        [cell if cell is None or type(cell) is kind else kind(cell) for cell in cells]
-        for kind, cells in zip(types, zip(*batch, strict=True), strict=True)
-    ]
+def _typed(column: str, kinds: Kinds) -> list[Any]:
+    cells: list[Any] = from_json(column)
+    if len(kinds) < 2:
+        return cells
+    convert = _type_of(kinds)
+    return [cell if cell is None else convert(cell) for cell in cells]
 
 
-def _batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
-    remaining = iter(rows)
-    while batch := list(islice(remaining, BATCH_ROWS)):
-        yield batch
+def _csv_fields(column: str, kinds: Kinds) -> list[str]:
+    if kinds in _NUMBERS:
+        # Their JSON is their CSV, and to print floats again would take most of the time.
+        return column[1:-1].replace("null", "").split(",")
+    cells = from_json(column)
+    fields = {None: ""} | {cell: _csv_text(cell) for cell in set(cells) if isinstance(cell, str)}
+    return [fields[cell] if cell in fields else str(cell) for cell in cells]
 
 
-def _defused(cell: Cell) -> Cell:
-    """A spreadsheet would run text that starts like a formula."""
-    if not isinstance(cell, str):
-        return cell
-    # The writer quotes a line feed, but a lone carriage return would end the row.
+def _csv_text(cell: str) -> str:
+    # Some readers end a row at a lone carriage return.
     text = cell.replace("\r\n", "\n").replace("\r", "\n")
-    return f"'{text}" if cell.startswith(tuple("=+-@\t\r")) else text
+    # A spreadsheet would run text that starts like a formula.
+    if cell.startswith(("=", "+", "-", "@", "\t", "\r")):
+        text = f"'{text}"
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text

@@ -11,7 +11,7 @@ from invarlab_core.db.database import now
 from invarlab_core.db.schema import Base, Step, StoredUpload
 from invarlab_core.errors import UnavailableError
 from invarlab_core.jobs import leases
-from invarlab_core.results import Table, save_table
+from invarlab_core.results import Table, encode_tables, save_tables
 from invarlab_core.settings import Settings
 from invarlab_core.store import Store, upload_key
 from tests.core.lab import step
@@ -29,7 +29,7 @@ def site(lab, database, store, tmp_path):
         lease = lab.claim(key)
         with database.write() as session:
             cache.hold(session, held := leases.held_step(session, lease), {f"cache/{key}": 1})
-            save_table(session, held, "t", Table(["n"], [[1]]))
+            save_tables(session, held, encode_tables({"t": Table(["n"], [[1]])}))
         for prefix in (lease.prefix, f"cache/{key}"):
             store.put(f"{prefix}/file", key.encode())
         lab.succeed(lease)

@@ -1,24 +1,29 @@
 """Job state and the cache, on both databases."""
 
 import re
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
+from alembic import command
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import select
+from sqlalchemy import select, text
 
 from invarlab_analysis.step_run import StepRun
 from invarlab_core import cache
 from invarlab_core.db.database import Database, now
-from invarlab_core.db.schema import Base, Chore, JobState, Step, Worker
+from invarlab_core.db.schema import Base, Chore, Job, JobState, Step, Worker
 from invarlab_core.errors import InputError, UnavailableError
 from invarlab_core.jobs import leases
 from invarlab_core.jobs.graph import step_with_key
+from invarlab_core.jobs.queue import celery_app, create_serverless_broker
 from invarlab_core.jobs.reconciler import offer_slots
-from invarlab_core.results import Table, columns_of, rows_of, save_table, table_parts
+from invarlab_core.results import Table, encode_tables, job_tables, save_tables, step_tables
 from invarlab_core.settings import Settings
 from invarlab_core.store import Store
+from invarlab_gateway.jobs.views import job_status
 from tests.core.lab import Lab, step
 
 
@@ -151,14 +156,70 @@ def test_a_table_is_its_steps_rows_in_order_at_full_precision(lab):
     many = [[n, n / 7] for n in range(12_000)]
     with lab.database.write() as session:
         a, b = session.scalars(select(Step).order_by(Step.key))
-        save_table(session, b, "t", Table(["note", "n"], [["é", -1]]))
-        save_table(session, a, "t", Table(["n", "x"], many))
+        save_tables(session, b, encode_tables({"t": Table(["note", "n"], [["é\n\0", -1]])}))
+        save_tables(session, a, encode_tables({"t": Table(["n", "x"], many)}))
     with lab.database.read() as session:
-        parts = table_parts(session, "job")["t"]
-        assert columns_of(parts) == ["n", "x", "note"]
-        expected = [*([*row, None] for row in many), [-1, None, "é"]]
-        assert list(rows_of(lab.database, parts)) == expected
-        assert list(rows_of(lab.database, parts, 7_001)) == expected[7_001:]
+        table = job_tables(session, "job")["t"]
+    assert table.columns == ["n", "x", "note"]
+    expected = [*((*row, None) for row in many), (-1, None, "é\n\0")]
+    for start, stop in ((0, 20_000), (7_001, 12_001), (4_999, 5_001), (13_000, 14_000)):
+        assert list(table.rows(lab.database, start, stop)) == expected[start:stop]
+    second, first = step_tables(lab.database, "default", ["b", "absent", "a"], "t")
+    assert (first, second.columns) == (Table(["n", "x"], many), ["note", "n"])
+
+
+def test_tables_that_were_stored_by_row_are_migrated(tmp_path, monkeypatch):
+    database, upgrade = Database(f"sqlite:///{tmp_path}/old.db"), command.upgrade
+    with monkeypatch.context() as patch:
+        patch.setattr(command, "upgrade", lambda config, _: upgrade(config, "0004"))
+        database.migrate()
+    Lab(database).submit("job", "a")
+    with database.write() as session:
+        values = """id, 't', 0, '["n", "x"]', 2, '[[1, "a"], [2.5, null]]', project_id"""
+        session.execute(text(f"INSERT INTO table_parts SELECT {values} FROM steps"))
+    database.migrate()
+    (table,) = step_tables(database, "default", ["a"], "t")
+    assert table == Table(["n", "x"], [[1, "a"], [2.5, None]])
+    database.close()
+
+
+def test_more_keys_than_a_statement_can_bind_are_looked_up(lab, tmp_path):
+    lab.submit("job", "it's 100% :a")
+    lab.succeed(lab.claim(*lab.reconcile()))
+    run = StepRun(lab.step("it's 100% :a"), lab.database, Settings(store_url=tmp_path.as_uri()))
+    assert run.finished([*map(str, range(70_000)), run.key]) == {run.key}
+
+
+def test_a_step_that_two_jobs_share_counts_against_both(lab):
+    lab.submit("first", "shared")
+    lab.submit("second", "own", "shared")
+    assert lab.reconcile(steps_per_job=1) == ["shared"]
+
+
+def test_the_status_says_when_no_worker_runs(lab, database):
+    def delay():
+        with database.read() as session:
+            return job_status(session, session.get(Job, "job"), Settings()).delay
+
+    lab.submit("job", "a")
+    with database.write() as session:
+        session.get(Job, "job").created_at -= 60
+        session.add(Worker(id="gone", slots=8, seen_at=now(session) - 31))
+        offer_slots(session, "draining", 0)
+    assert "No worker is running" in delay()
+    lab.reconcile()
+    assert delay() is None
+
+
+def test_the_serverless_broker_keeps_no_message_that_it_has_delivered(tmp_path):
+    create_serverless_broker(url := f"sqla+sqlite:///{tmp_path}/broker.db")
+    with celery_app(Settings(broker_url=url)).connection_for_write() as connection:
+        queue = connection.SimpleQueue("celery", no_ack=True)
+        for message in "abc":
+            queue.put(message)
+        assert [queue.get_nowait().payload for _ in "ab"] == ["a", "b"]
+    with closing(sqlite3.connect(tmp_path / "broker.db")) as broker:
+        assert broker.execute("SELECT count(*) FROM kombu_message").fetchone() == (1,)
 
 
 def test_a_job_goes_on_without_an_optional_step_and_never_gets_its_later_rows(lab, database):
@@ -177,13 +238,14 @@ def test_a_job_goes_on_without_an_optional_step_and_never_gets_its_later_rows(la
     assert lab.reconcile() == ["weak"]
     lease = lab.claim("weak")
     with database.write() as session:
-        save_table(session, leases.held_step(session, lease), "found", Table(["a"], [[1]]))
+        found = encode_tables({"found": Table(["a"], [[1]])})
+        save_tables(session, leases.held_step(session, lease), found)
     lab.succeed(lease)
     lab.reconcile()
     assert lab.job("second").state == JobState.SUCCEEDED
     with database.read() as session:
-        assert list(table_parts(session, "second")) == ["found"]
-        assert not table_parts(session, "first")
+        assert list(job_tables(session, "second")) == ["found"]
+        assert not job_tables(session, "first")
 
 
 def test_long_jobs_leave_a_slot_that_a_small_job_gets_at_once(lab):

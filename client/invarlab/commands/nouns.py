@@ -161,12 +161,15 @@ def _parsed(keys: str) -> dict[str, Any]:
 
 
 def _described(status: dict[str, Any]) -> str:
+    from invarlab.display import delays
+
     rows = [[key, status[key]] for key in ("id", "name", "state", "created_at", "finished_at")]
     if status["state"] == "running":
         rows.append(["progress", f"{status['progress']:.0%}"])
         rows += [
             ["running", step["label"]] for step in status["steps"] if step["state"] == "running"
         ]
+        rows += [["waiting", delay] for delay in delays(status)]
     if error := status["error"]:
         rows.append(["error", f"{error['step']}: {error['detail']}"])
     summary = status["summary"] or {}

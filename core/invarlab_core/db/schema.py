@@ -54,7 +54,8 @@ class StepState(StrEnum):
     CANCELLED = "cancelled"
 
 
-UNFINISHED = (StepState.WAITING, StepState.QUEUED, StepState.RUNNING)
+UNDER_WAY = (StepState.QUEUED, StepState.RUNNING)
+UNFINISHED = (StepState.WAITING, *UNDER_WAY)
 
 
 def new_id() -> str:
@@ -151,7 +152,7 @@ class Step(OfProject):
     """One piece of work. Its key is a hash of all that determines it, so jobs share steps."""
 
     __tablename__ = "steps"
-    __table_args__ = (UniqueConstraint("project_id", "key"),)
+    __table_args__ = (UniqueConstraint("project_id", "key"), Index(None, "state", "project_id"))
 
     id: Mapped[str] = mapped_column(primary_key=True)
     key: Mapped[str]
@@ -159,7 +160,7 @@ class Step(OfProject):
     label: Mapped[str]
     params: Mapped[Json]
     cost: Mapped[float]
-    state: Mapped[str] = mapped_column(index=True)
+    state: Mapped[str]
     progress: Mapped[float] = mapped_column(default=0)
     # Never reset: it tells a worker whether the step is still its own.
     attempt: Mapped[int] = mapped_column(default=0)
@@ -190,8 +191,9 @@ class StepInput(OfStep):
 
 class JobStep(OfStep):
     __tablename__ = "job_steps"
+    __table_args__ = (Index(None, "job_id", "position"),)
 
-    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"), primary_key=True, index=True)
+    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"), primary_key=True)
     position: Mapped[int]
     optional: Mapped[bool] = mapped_column(server_default=false())
     # Why the job went on without the step. It stays, though another job may run the step again.
@@ -202,7 +204,7 @@ class JobStep(OfStep):
 
 
 class TablePart(OfStep):
-    """Consecutive rows that a step adds to a result table."""
+    """Consecutive rows that a step adds to a result table, as `results.py` encodes them."""
 
     __tablename__ = "table_parts"
 
@@ -210,7 +212,8 @@ class TablePart(OfStep):
     part: Mapped[int] = mapped_column(primary_key=True)
     columns: Mapped[list[Any]]
     n_rows: Mapped[int]
-    rows: Mapped[list[Any]] = mapped_column(deferred=True)
+    kinds: Mapped[list[Any]] = mapped_column(server_default="[]")
+    cells: Mapped[str] = mapped_column(server_default="")
 
 
 class Artifact(OfStep):

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import exists, func, select, update
+from sqlalchemy import and_, exists, func, insert, select, update
 from sqlalchemy.orm import Session
 
-from invarlab_core.db.database import now
+from invarlab_core.db.database import among, now
 from invarlab_core.db.schema import (
     DELETED,
     UNFINISHED,
@@ -15,12 +15,22 @@ from invarlab_core.db.schema import (
     JobState,
     JobStep,
     Json,
+    OfProject,
     Step,
     StepInput,
     StepState,
+    Use,
     new_id,
 )
-from invarlab_core.jobs.uses import record_uses
+from invarlab_core.jobs.uses import uses_in
+
+# Joins a running job to the steps that it has not given up.
+IS_WANTED = and_(
+    JobStep.job_id == Job.id,
+    JobStep.step_id == Step.id,
+    JobStep.error.is_(None),
+    Job.state == JobState.RUNNING,
+)
 
 
 @dataclass(frozen=True)
@@ -45,68 +55,60 @@ class StepPlan:
 
 def add_steps(session: Session, job: Job, plans: Sequence[StepPlan]) -> None:
     """Append steps, inputs first. One that the project already has is shared, not repeated."""
-    project = job.project_id
     first = session.execute(select(func.count()).where(JobStep.job_id == job.id)).scalar_one()
+    ours = select(Step.key, Step.id, Step.state).where(Step.project_id == job.project_id)
     keys = {key for plan in plans for key in (plan.key, *plan.inputs)}
-    known = select(Step).where(Step.project_id == project, Step.key.in_(keys))
-    steps = {step.key: step for step in session.scalars(known)}
-    links: list[JobStep | StepInput] = []
-    holds: list[CacheHold] = []
-    named = {job.id: job.spec} if first == 0 else {}
-    for position, plan in enumerate(plans, first):
-        step = steps.get(plan.key)
-        if step is None:
-            step = steps[plan.key] = Step(
-                id=new_id(),
-                project_id=project,
-                key=plan.key,
-                kind=plan.kind,
-                label=plan.label,
-                params=plan.params,
-                cost=plan.cost,
-                state=StepState.WAITING,
-            )
-            session.add(step)
-            named[step.id] = plan.params
-            links += [
-                StepInput(project_id=project, step_id=step.id, input_id=steps[key].id)
-                for key in plan.inputs
-            ]
-        elif step.state in (StepState.FAILED, StepState.CANCELLED):
-            step.state, step.failures, step.progress, step.error = StepState.WAITING, 0, 0, None
-            step.waited = step.not_before = 0
-        if step.state in UNFINISHED:
-            holds += [CacheHold(project_id=project, step_id=step.id, prefix=p) for p in plan.holds]
-        links.append(
-            JobStep(
-                project_id=project,
-                job_id=job.id,
-                step_id=step.id,
-                position=position,
-                optional=plan.optional,
-                labels=plan.labels,
-                folder=plan.folder,
-            )
-        )
-    session.flush()
-    session.add_all(links)
-    for hold in holds:
-        session.merge(hold)
-    record_uses(session, project, named)
+    known = session.execute(ours.where(among(Step.key, keys))).all()
+    ids = {plan.key: new_id() for plan in plans} | {step.key: step.id for step in known}
+    states = {step.key: step.state for step in known}
+    new = [plan for plan in plans if plan.key not in states]
+    unfinished = [plan for plan in plans if states.get(plan.key) != StepState.SUCCEEDED]
+    shared = [ids[plan.key] for plan in unfinished if plan.key in states]
+
+    stopped = [step.id for step in known if step.state in (StepState.FAILED, StepState.CANCELLED)]
+    afresh = dict.fromkeys(["failures", "progress", "waited", "not_before"], 0)
+    again = update(Step).where(among(Step.id, set(stopped).intersection(shared)))
+    session.execute(again.values(state=StepState.WAITING, error=None, **afresh))
+    held = select(CacheHold.step_id, CacheHold.prefix).where(among(CacheHold.step_id, shared))
+    holds = {(ids[plan.key], prefix) for plan in unfinished for prefix in plan.holds}
+    holds -= {(step_id, prefix) for step_id, prefix in session.execute(held)}
+
+    def add(table: type[OfProject], rows: list[Json]) -> None:
+        if rows:
+            of_project = insert(table).values(project_id=job.project_id)
+            session.connection().execute(of_project, rows)
+
+    def fields(plan: StepPlan, *names: str) -> Json:
+        return {name: getattr(plan, name) for name in names}
+
+    add(
+        Step,
+        [
+            {"id": ids[plan.key], "state": StepState.WAITING}
+            | fields(plan, "key", "kind", "label", "params", "cost")
+            for plan in new
+        ],
+    )
+    add(StepInput, [{"step_id": ids[p.key], "input_id": ids[key]} for p in new for key in p.inputs])
+    add(CacheHold, [{"step_id": step_id, "prefix": prefix} for step_id, prefix in holds])
+    add(
+        JobStep,
+        [
+            {"job_id": job.id, "step_id": ids[plan.key], "position": position}
+            | fields(plan, "optional", "labels", "folder")
+            for position, plan in enumerate(plans, first)
+        ],
+    )
+    documents = {ids[plan.key]: plan.params for plan in new} | ({} if first else {job.id: job.spec})
+    add(Use, uses_in(session, job.project_id, documents))
 
 
 def end_job(session: Session, job: Job, state: JobState, error: Json | None = None) -> None:
     """End a running job, and cancel those of its steps that no other running job wants."""
     job.state, job.error, job.finished_at = state, error, now(session)
-    wanted = exists().where(
-        JobStep.step_id == Step.id,
-        JobStep.job_id == Job.id,
-        JobStep.error.is_(None),
-        Job.state == JobState.RUNNING,
-    )
-    session.execute(
-        update(Step).where(Step.state.in_(UNFINISHED), ~wanted).values(state=StepState.CANCELLED)
-    )
+    own = Step.id.in_(select(JobStep.step_id).where(JobStep.job_id == job.id))
+    unwanted = update(Step).where(own, Step.state.in_(UNFINISHED), ~exists().where(IS_WANTED))
+    session.execute(unwanted.values(state=StepState.CANCELLED))
 
 
 def delete_job(session: Session, job: Job) -> None:

@@ -7,7 +7,17 @@ from sqlalchemy.orm import Session
 
 from invarlab_core import garbage
 from invarlab_core.db.database import now
-from invarlab_core.db.schema import Garbage, Job, JobState, JobStep, Json, Step, StepState, Worker
+from invarlab_core.db.schema import (
+    UNDER_WAY,
+    Garbage,
+    Job,
+    JobState,
+    JobStep,
+    Json,
+    Step,
+    StepState,
+    Worker,
+)
 from invarlab_core.jobs.graph import end_job
 
 LONGEST_DELAY_SECONDS = 120
@@ -107,9 +117,8 @@ def fail(session: Session, step: Step, error: Json, max_attempts: int, delay: fl
 
 def hand_back(session: Session, which: ColumnElement[bool]) -> None:
     """Take steps from their workers, through no fault of the steps."""
-    under_way = Step.state.in_([StepState.QUEUED, StepState.RUNNING])
     waiting = {"state": StepState.WAITING, "progress": 0}
-    session.execute(update(Step).where(under_way, which).values(waiting))
+    session.execute(update(Step).where(Step.state.in_(UNDER_WAY), which).values(waiting))
 
 
 def release_all(session: Session) -> None:

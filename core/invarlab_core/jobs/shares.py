@@ -5,13 +5,14 @@ share the slots equally, and so do a project's jobs. Long jobs leave some slots 
 """
 
 import math
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from sqlalchemy import ColumnElement, and_, exists, func, select, update
+from sqlalchemy import and_, bindparam, exists, func, select, update
 from sqlalchemy.orm import Session, aliased
 
 from invarlab_core.db.schema import (
+    UNDER_WAY,
     UNFINISHED,
     Job,
     JobState,
@@ -21,17 +22,48 @@ from invarlab_core.db.schema import (
     StepState,
     Worker,
 )
+from invarlab_core.jobs.graph import IS_WANTED
 from invarlab_core.jobs.leases import hand_back
 from invarlab_core.settings import Settings
 
 SLOTS_PER_SPARE = 8
-UNDER_WAY = (StepState.QUEUED, StepState.RUNNING)
-# A job's link to a step that it still wants.
-_WANTED = and_(
-    JobStep.job_id == Job.id,
-    JobStep.step_id == Step.id,
-    JobStep.error.is_(None),
+
+# Every other writer waits while these run, so they are built only once.
+_input, _link, _sharer = aliased(Step), aliased(JobStep), aliased(JobStep)
+# Nested, since as one join SQLite would go through all of a job's steps for each of them.
+_IS_BLOCKED = exists().where(
+    StepInput.step_id == Step.id,
+    exists()
+    .where(_input.id == StepInput.input_id, _input.state != StepState.SUCCEEDED)
+    .correlate(StepInput),
+    exists()
+    .where(_link.step_id == StepInput.input_id, _link.job_id == JobStep.job_id)
+    .where(_link.error.is_(None))
+    .correlate(StepInput, JobStep),
+)
+_IS_READY = and_(
+    IS_WANTED, Step.state == StepState.WAITING, Step.not_before <= bindparam("time"), ~_IS_BLOCKED
+)
+_FIRST_READY = select(Step.id).where(_IS_READY).order_by(JobStep.position).limit(1).correlate(Job)
+# And as a join, PostgreSQL would go through all steps for each job.
+_COST_LEFT = select(Step.cost).where(Step.id == JobStep.step_id, Step.state.in_(UNFINISHED))
+_WORK_LEFT = (
+    select(func.sum(_COST_LEFT.correlate(JobStep).scalar_subquery()))
+    .where(JobStep.job_id == Job.id, JobStep.error.is_(None))
+    .correlate(Job)
+)
+_IS_LONG = Job.overran | (func.coalesce(_WORK_LEFT.scalar_subquery(), 0) > bindparam("small"))
+_RUNNING_JOBS = (
+    select(Job.id, Job.project_id, Job.served_at, _IS_LONG, _FIRST_READY.scalar_subquery())
+    .where(Job.state == JobState.RUNNING)
+    .order_by(Job.created_at)
+)
+_SHARING_JOBS = select(Job.id, _FIRST_READY.scalar_subquery()).where(
+    Job.id.in_(select(_sharer.job_id).filter_by(step_id=bindparam("step"), error=None)),
     Job.state == JobState.RUNNING,
+)
+_UNDER_WAY = select(JobStep.job_id, JobStep.step_id).where(
+    JobStep.step_id.in_(select(Step.id).where(Step.state.in_(UNDER_WAY))), JobStep.error.is_(None)
 )
 
 
@@ -41,23 +73,27 @@ class _Claimant:
     project: str
     served_at: float
     is_long: bool
+    ready: str | None
+    """Its first step that could start."""
     under_way: set[str] = field(default_factory=set)
-    ready: deque[str] = field(default_factory=deque)
 
 
 def release(session: Session, time: float, settings: Settings) -> list[str]:
-    """The ids of the steps to queue."""
-    slots = {worker.id: worker.slots for worker in session.scalars(select(Worker))}
+    """Queue the steps that get a slot, and give their ids."""
+    slots = dict(session.execute(select(Worker.id, Worker.slots)).all())
     capacity = sum(slots.values())
     if not capacity:
         return []
     long_share = max(capacity - math.ceil(capacity / SLOTS_PER_SPARE), 1)
     _note_overruns(session, time - settings.small_job_seconds)
-    jobs = _claimants(session, time, settings, capacity)
-    draining = [worker for worker, offered in slots.items() if not offered]
-    busy = _busy_slots(session, draining)
+    running = session.execute(_RUNNING_JOBS, {"time": time, "small": settings.small_job_seconds})
+    by_id = {row.id: _Claimant(*row) for row in running}
+    for job_id, step_id in session.execute(_UNDER_WAY):
+        if job_id in by_id:
+            by_id[job_id].under_way.add(step_id)
+    busy = _busy_slots(session, [worker for worker, offered in slots.items() if not offered])
 
-    released: list[str] = []
+    jobs, released = list(by_id.values()), []
     while candidates := [j for j in jobs if j.ready and len(j.under_way) < settings.steps_per_job]:
         of_small = set().union(*(job.under_way for job in jobs if not job.is_long))
         of_long = [step for step in busy if step not in of_small]
@@ -73,25 +109,26 @@ def release(session: Session, time: float, settings: Settings) -> list[str]:
         if not candidates:
             break
         job = _most_deserving(candidates, jobs)
-        step = job.ready.popleft()
-        job.under_way.add(step)
-        if step not in released:  # Another job may share it.
-            released.append(step)
-            busy.append(step)
-            job.served_at = time
-            session.execute(update(Job).where(Job.id == job.id).values(served_at=time))
+        step, job.served_at = str(job.ready), time
+        released.append(step)
+        busy.append(step)
+        session.execute(update(Job).filter_by(id=job.id).values(served_at=time))
+        queued = {"state": StepState.QUEUED, "sent_at": time}
+        session.execute(update(Step).filter_by(id=step).values(queued))
+        for job_id, ready in session.execute(_SHARING_JOBS, {"time": time, "step": step}):
+            by_id[job_id].ready = ready
+            by_id[job_id].under_way.add(step)
     return released
 
 
 def count_ready(session: Session, time: float, steps_per_job: int) -> int:
     """How many more steps would start now, if there were slots for them."""
-    room = defaultdict[str, int](lambda: steps_per_job)
-    for (job_id,) in session.execute(select(Job.id).where(_WANTED, Step.state.in_(UNDER_WAY))):
-        room[job_id] -= 1
+    taken = Counter(job_id for job_id, _ in session.execute(_UNDER_WAY))
     steps = set()
-    for job_id, step_id in session.execute(select(Job.id, Step.id).where(_is_ready(time))):
-        if room[job_id] > 0:
-            room[job_id] -= 1
+    ready = select(Job.id, Step.id).where(_IS_READY)
+    for job_id, step_id in session.execute(ready, {"time": time}):
+        if taken[job_id] < steps_per_job:
+            taken[job_id] += 1
             steps.add(step_id)
     return len(steps)
 
@@ -120,47 +157,9 @@ def _note_overruns(session: Session, started_before: float) -> None:
     session.execute(running.where(Job.id.in_(slow)).values(overran=True))
 
 
-def _claimants(session: Session, time: float, settings: Settings, most: int) -> list[_Claimant]:
-    """The running jobs, oldest first, each with its first `most` ready steps."""
-    running = (
-        select(Job.id, Job.project_id, Job.served_at, Job.overran, func.sum(Step.cost))
-        .where(_WANTED, Step.state.in_(UNFINISHED))
-        .group_by(Job.id)
-        .order_by(Job.created_at)
-    )
-    jobs = {
-        id: _Claimant(id, project, served_at, overran or cost > settings.small_job_seconds)
-        for id, project, served_at, overran, cost in session.execute(running)
-    }
-    under_way = select(Job.id, Step.id).where(_WANTED, Step.state.in_(UNDER_WAY))
-    for job_id, step_id in session.execute(under_way):
-        jobs[job_id].under_way.add(step_id)
-    place = func.row_number().over(partition_by=Job.id, order_by=JobStep.position).label("place")
-    ready = select(JobStep.job_id, JobStep.step_id, place).where(_is_ready(time)).subquery()
-    first = select(ready.c.job_id, ready.c.step_id).where(ready.c.place <= most)
-    for job_id, step_id in session.execute(first.order_by(ready.c.place)):
-        jobs[job_id].ready.append(step_id)
-    return list(jobs.values())
-
-
 def _busy_slots(session: Session, draining: list[str]) -> list[str]:
     """The steps that fill them, ending with the one that has the least work to lose."""
     is_queued = Step.state == StepState.QUEUED
     counts = is_queued | func.coalesce(Step.worker_id, "").not_in(draining)
     steps = select(Step.id).where(Step.state.in_(UNDER_WAY), counts)
     return list(session.scalars(steps.order_by(is_queued, Step.started_at)))
-
-
-def _is_ready(time: float) -> ColumnElement[bool]:
-    source, link = aliased(Step), aliased(JobStep)
-    # Nested, since as one join SQLite would go through all of a job's steps for each of them.
-    unmet = exists().where(source.id == StepInput.input_id, source.state != StepState.SUCCEEDED)
-    awaited = exists().where(
-        link.step_id == StepInput.input_id, link.job_id == JobStep.job_id, link.error.is_(None)
-    )
-    blocked = exists().where(
-        StepInput.step_id == Step.id,
-        unmet.correlate(StepInput),
-        awaited.correlate(StepInput, JobStep),
-    )
-    return and_(_WANTED, Step.state == StepState.WAITING, Step.not_before <= time, ~blocked)

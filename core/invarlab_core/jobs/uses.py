@@ -7,20 +7,27 @@ from collections.abc import Mapping
 from sqlalchemy import ColumnElement, exists, select
 from sqlalchemy.orm import Session
 
+from invarlab_core.db.database import among
 from invarlab_core.db.schema import Job, JobStep, Json, StoredUpload, Use
 
 _UPLOAD_ID = re.compile(r"\b[0-9a-f]{64}\b")
-_STEP_FILES = re.compile(r"\bresults/([0-9a-f]{32})\b")
+_STEP_FILES = re.compile(r"results/([0-9a-f]{32})\b")
 
 
-def record_uses(session: Session, project: str, documents: Mapping[str, Json]) -> None:
-    """`documents` are specs by their job's id, and parameters by their step's."""
-    of_project = select(StoredUpload.id).where(StoredUpload.project_id == project)
-    uploads = set(session.scalars(of_project))
-    for user_id, document in documents.items():
-        text = json.dumps(document)
-        used = uploads.intersection(_UPLOAD_ID.findall(text)).union(_STEP_FILES.findall(text))
-        session.add_all(Use(project_id=project, user_id=user_id, used_id=each) for each in used)
+def uses_in(session: Session, project: str, documents: Mapping[str, Json]) -> list[Json]:
+    """Rows of `Use`. `documents` are specs by their job's id, and parameters by their step's."""
+    texts = {user_id: json.dumps(document) for user_id, document in documents.items()}
+    uploads = uploads_named(session, project, "".join(texts.values()))
+    return [
+        {"user_id": user_id, "used_id": used_id}
+        for user_id, text in texts.items()
+        for used_id in {each for each in uploads if each in text}.union(_STEP_FILES.findall(text))
+    ]
+
+
+def uploads_named(session: Session, project: str, text: str) -> list[str]:
+    named = among(StoredUpload.id, set(_UPLOAD_ID.findall(text)))
+    return list(session.scalars(select(StoredUpload.id).filter_by(project_id=project).where(named)))
 
 
 def upload_is_in_use() -> ColumnElement[bool]:

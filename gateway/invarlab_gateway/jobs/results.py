@@ -2,7 +2,6 @@
 
 import mimetypes
 from collections.abc import Callable, Mapping
-from itertools import islice
 from typing import Annotated, TypeVar
 
 from fastapi import APIRouter, HTTPException, Query, Request
@@ -11,7 +10,7 @@ from pydantic import BaseModel
 from sqlalchemy.orm import Session
 
 from invarlab_core.db.schema import WITH_RESULTS, Job, JobKind
-from invarlab_core.results import Cell, artifacts_of, columns_of, rows_of, table_parts
+from invarlab_core.results import Cell, job_artifacts, job_tables
 from invarlab_gateway.bodies import streaming
 from invarlab_gateway.context import Authenticated, Caller
 from invarlab_gateway.jobs.service import find_job
@@ -20,6 +19,7 @@ from invarlab_gateway.streams import INERT, stored_file
 from invarlab_gateway.table_formats import FORMATS
 
 Named = TypeVar("Named")
+Finder = Callable[[Session, str, str | None], dict[str, Named]]
 
 
 class TableEntry(BaseModel):
@@ -36,11 +36,8 @@ class ArtifactEntry(BaseModel):
 def add_result_routes(router: APIRouter, kind: JobKind) -> None:
     @router.get("/{job_id}/tables")
     def list_tables(job_id: str, caller: Authenticated) -> list[TableEntry]:
-        tables = _results(table_parts, caller, kind, job_id)
-        return [
-            TableEntry(name=name, columns=columns_of(parts), n_rows=sum(p.n_rows for p in parts))
-            for name, parts in tables.items()
-        ]
+        tables = _results(job_tables, caller, kind, job_id).values()
+        return [TableEntry.model_validate(table, from_attributes=True) for table in tables]
 
     for suffix in FORMATS:
         _add_table_route(router, kind, suffix)
@@ -54,18 +51,16 @@ def add_result_routes(router: APIRouter, kind: JobKind) -> None:
         offset: Annotated[int, Query(ge=0)] = 0,
         limit: Annotated[int, Query(ge=1, le=10_000)] = 1000,
     ) -> Page[dict[str, Cell]]:
-        parts = named(_results(table_parts, caller, kind, job_id), name)
-        columns, end = columns_of(parts), offset + limit
-        rows = islice(rows_of(caller.database, parts, offset), limit)
-        more = end < sum(part.n_rows for part in parts)
+        table, end = result(job_tables, caller, kind, job_id, name), offset + limit
+        rows = table.rows(caller.database, offset, end)
         return Page(
-            items=[dict(zip(columns, row, strict=True)) for row in rows],
-            next=f"{request.url.path}?offset={end}&limit={limit}" if more else None,
+            items=[dict(zip(table.columns, row, strict=True)) for row in rows],
+            next=f"{request.url.path}?offset={end}&limit={limit}" if end < table.n_rows else None,
         )
 
     @router.get("/{job_id}/artifacts")
     def list_artifacts(job_id: str, caller: Authenticated) -> list[ArtifactEntry]:
-        artifacts = _results(artifacts_of, caller, kind, job_id)
+        artifacts = _results(job_artifacts, caller, kind, job_id)
         return [ArtifactEntry(name=name, size=each.size) for name, each in artifacts.items()]
 
     @router.get("/{job_id}/artifacts/{name:path}", **streaming("*/*"))
@@ -85,15 +80,15 @@ def _add_table_route(router: APIRouter, kind: JobKind, suffix: str) -> None:
         **streaming(media_type),
     )
     def get_whole_table(job_id: str, name: str, caller: Authenticated) -> StreamingResponse:
-        parts = named(_results(table_parts, caller, kind, job_id), name)
-        chunks = write(columns_of(parts), lambda: rows_of(caller.database, parts))
+        table = result(job_tables, caller, kind, job_id, name)
+        chunks = write(table, table.blocks(caller.database))
         return StreamingResponse(chunks, media_type=media_type, headers=INERT)
 
 
 def artifact_response(
     caller: Caller, kind: JobKind, job_id: str, name: str, asked: Mapping[str, str] | None = None
 ) -> StreamingResponse:
-    artifact = named(_results(artifacts_of, caller, kind, job_id), name)
+    artifact = result(job_artifacts, caller, kind, job_id, name)
     media_type = mimetypes.guess_type(name)[0]
     return stored_file(caller.store, artifact.store_key, artifact.size, media_type, asked or {})
 
@@ -106,14 +101,16 @@ def job_with_results(session: Session, project: str, kind: JobKind, job_id: str)
     return job
 
 
+def result(find: Finder[Named], caller: Caller, kind: JobKind, job_id: str, name: str) -> Named:
+    # PostgreSQL refuses text with a NUL.
+    if name in (found := _results(find, caller, kind, job_id, name.replace("\0", ""))):
+        return found[name]
+    known = ", ".join(_results(find, caller, kind, job_id))
+    raise HTTPException(404, f"There is no {name!r}. There are: {known}.")
+
+
 def _results(
-    find: Callable[[Session, str], dict[str, Named]], caller: Caller, kind: JobKind, job_id: str
+    find: Finder[Named], caller: Caller, kind: JobKind, job_id: str, only: str | None = None
 ) -> dict[str, Named]:
     with caller.database.read() as session:
-        return find(session, job_with_results(session, caller.project, kind, job_id).id)
-
-
-def named(results: Mapping[str, Named], name: str) -> Named:
-    if name not in results:
-        raise HTTPException(404, f"There is no {name!r}. There are: {', '.join(results)}.")
-    return results[name]
+        return find(session, job_with_results(session, caller.project, kind, job_id).id, only)

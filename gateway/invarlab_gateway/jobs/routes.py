@@ -1,11 +1,13 @@
 """The routes that list jobs, follow one, and cancel or delete it."""
 
+from dataclasses import dataclass
 from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi import APIRouter, Depends, Header, Query, Request, Response
 
 from invarlab_core.db.schema import JobKind
+from invarlab_core.specs.base import Spec
 from invarlab_gateway.bodies import SpecRoute, streaming
 from invarlab_gateway.context import Authenticated
 from invarlab_gateway.jobs import service
@@ -18,10 +20,23 @@ IdempotencyKey = Annotated[
 ]
 
 
-def accepted(status: JobStatus, request: Request, response: Response) -> JobStatus:
-    response.headers["Location"] = f"{request.url.path}/{status.id}"
-    response.headers["Invarlab-Job"] = "new" if status.is_new else "existing"
-    return status
+@dataclass(frozen=True)
+class _Submission:
+    """What a POST that starts a job works with."""
+
+    request: Request
+    response: Response
+    caller: Authenticated
+    idempotency_key: IdempotencyKey = None
+
+    def accept(self, kind: JobKind, spec: Spec, first_steps: service.FirstSteps) -> JobStatus:
+        job_id, is_new = service.submit(self.caller, kind, spec, first_steps, self.idempotency_key)
+        self.response.headers["Location"] = f"{self.request.url.path}/{job_id}"
+        self.response.headers["Invarlab-Job"] = "new" if is_new else "existing"
+        return service.status_of(self.caller, kind, job_id)
+
+
+Submission = Annotated[_Submission, Depends()]
 
 
 def job_router(kind: JobKind, path: str, listed: bool = True) -> APIRouter:

@@ -12,14 +12,7 @@ from invarlab_core.db.database import now
 from invarlab_core.db.schema import Job, JobKind, JobState, new_id
 from invarlab_core.errors import InputError, UnavailableError
 from invarlab_core.hashing import content_key
-from invarlab_core.jobs.graph import (
-    StepPlan,
-    add_steps,
-    delete_job,
-    end_job,
-    steps_given_up,
-    steps_of,
-)
+from invarlab_core.jobs.graph import StepPlan, add_steps, delete_job, end_job
 from invarlab_core.jobs.queue import dispatch
 from invarlab_core.specs.base import Spec
 from invarlab_gateway.context import Caller
@@ -27,12 +20,20 @@ from invarlab_gateway.jobs.views import JobStatus, job_status
 from invarlab_gateway.quotas import require_job_room
 from invarlab_gateway.uploads import confirm_uploads
 
+FirstSteps = Callable[[str], Sequence[StepPlan]]
+"""From the id of a new job."""
+
+
+def job_or_none(session: Session, project: str, kind: JobKind, job_id: str) -> Job | None:
+    """It may have been deleted."""
+    ours = select(Job).filter_by(id=job_id, project_id=project, kind=kind)
+    return session.scalar(ours) if job_id.isalnum() else None
+
 
 def find_job(
     session: Session, project: str, kind: JobKind, job_id: str, even_deleted: bool = False
 ) -> Job:
-    ours = select(Job).filter_by(id=job_id, project_id=project, kind=kind)
-    job = session.scalar(ours) if job_id.isalnum() else None
+    job = job_or_none(session, project, kind, job_id)
     if job is None or (job.deleted_at and not even_deleted):
         raise HTTPException(404, f"There is no {kind.replace('_', ' ')} {job_id!r}.")
     return job
@@ -40,8 +41,7 @@ def find_job(
 
 def status_of(caller: Caller, kind: JobKind, job_id: str) -> JobStatus:
     with caller.database.read() as session:
-        job = find_job(session, caller.project, kind, job_id)
-        return job_status(job, steps_of(session, job.id), steps_given_up(session, job.id))
+        return job_status(session, find_job(session, caller.project, kind, job_id), caller.settings)
 
 
 def newest_jobs(
@@ -58,10 +58,10 @@ def submit(
     caller: Caller,
     kind: JobKind,
     spec: Spec,
-    idempotency_key: str | None,
-    first_steps: Callable[[str], Sequence[StepPlan]],
-) -> JobStatus:
-    """Store a job, with the steps that `first_steps` gives for its id, and set it going."""
+    first_steps: FirstSteps,
+    idempotency_key: str | None = None,
+) -> tuple[str, bool]:
+    """Store a job and set it going. It gives the job's id, and whether the job is new."""
     document = spec.model_dump(mode="json")
     request_hash = content_key(kind, document, versions.OF_INPUTS)
     with caller.database.write() as session:
@@ -95,7 +95,7 @@ def submit(
     # It is accepted, whatever happens now: the workers dispatch too.
     with suppress(UnavailableError):
         dispatch(caller.database, caller.queue, caller.settings)
-    return status_of(caller, kind, job.id).model_copy(update={"is_new": is_new})
+    return job.id, is_new
 
 
 def cancel(caller: Caller, kind: JobKind, job_id: str) -> JobStatus:

@@ -1,15 +1,40 @@
 """Jobs as the API shows them."""
 
-from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
-from pydantic.json_schema import SkipJsonSchema
+from sqlalchemy import RowMapping, bindparam, select
+from sqlalchemy.orm import Session
 
-from invarlab_core.db.schema import UNFINISHED, WITH_RESULTS, Job, JobState, Json, Step, StepState
+from invarlab_core.db.database import now
+from invarlab_core.db.schema import (
+    UNFINISHED,
+    WITH_RESULTS,
+    Job,
+    JobState,
+    JobStep,
+    Json,
+    Step,
+    StepState,
+)
+from invarlab_core.jobs.reconciler import offered_slots
+from invarlab_core.settings import Settings
 
 Item = TypeVar("Item")
+
+NO_WORKER = "No worker is running, so it waits for one."
+# A stack that has just started may answer before its worker does.
+WORKER_START_SECONDS = 5
+
+# Not the steps' parameters and results, which can be large.
+_STEPS = (
+    select(Step.kind, Step.label, Step.cost, Step.state, Step.progress, Step.error)
+    .add_columns(Step.started_at, Step.finished_at, JobStep.error.label("given_up"))
+    .join(JobStep)
+    .where(JobStep.job_id == bindparam("job"))
+    .order_by(JobStep.position)
+)
 
 
 class Page(BaseModel, Generic[Item]):
@@ -46,41 +71,49 @@ class StepStatus(BaseModel):
 
 class JobStatus(JobEntry):
     progress: float = Field(description="From 0 to 1")
+    delay: str | None = Field(description="Why none of its steps can start")
     steps: list[StepStatus]
     spec: dict[str, Any]
     summary: dict[str, Any] | None = Field(description="What it found, once it has results")
-    is_new: SkipJsonSchema[bool] = Field(False, exclude=True)
-    """Whether the request that is being answered made it."""
 
 
-def summary_of(job: Job, steps: Sequence[Step]) -> Json | None:
-    return (steps[-1].result or {}).get("summary") if job.state in WITH_RESULTS else None
+def summary_of(session: Session, job: Job) -> Json | None:
+    if job.state not in WITH_RESULTS:
+        return None
+    results = select(Step.result).join(JobStep).filter_by(job_id=job.id)
+    last = session.scalar(results.order_by(JobStep.position.desc()).limit(1))
+    return (last or {}).get("summary")
 
 
-def job_status(job: Job, steps: Sequence[Step], given_up: Mapping[str, Json]) -> JobStatus:
+def job_status(session: Session, job: Job, settings: Settings) -> JobStatus:
+    steps = session.execute(_STEPS, {"job": job.id}).mappings().all()
     # Until the plan has laid out the other steps, the total is unknown.
-    planned = not steps[-1].kind.startswith("plan_")
-    total = sum(step.cost for step in steps)
-    shown = [_step_status(step, given_up.get(step.key)) for step in steps]
-    done = sum(step.cost * (1 if step.key in given_up else step.progress) for step in steps)
+    planned = not steps[-1]["kind"].startswith("plan_")
+    total = sum(step["cost"] for step in steps)
+    done = sum(step["cost"] * (1 if step["given_up"] else step["progress"]) for step in steps)
+    is_unattended = (
+        job.state == JobState.RUNNING
+        and now(session) > job.created_at + WORKER_START_SECONDS
+        and not offered_slots(session, settings)
+    )
     return JobStatus(
         **dict(JobEntry.model_validate(job)),
         progress=done / total if planned else 0,
-        steps=shown,
+        delay=NO_WORKER if is_unattended else None,
+        steps=list(map(_step_status, steps)),
         spec=job.spec,
-        summary=summary_of(job, steps),
+        summary=summary_of(session, job),
     )
 
 
-def _step_status(step: Step, error: Json | None) -> StepStatus:
-    return StepStatus.model_validate(
-        {
-            "label": step.label,
-            "state": StepState.FAILED if error else step.state,
-            "progress": step.progress,
-            "error": error and error["detail"],
-            "delay": step.error["detail"] if step.error and step.state in UNFINISHED else None,
-            "started_at": step.started_at,
-            "finished_at": step.finished_at,
-        }
+def _step_status(step: RowMapping) -> StepStatus:
+    state, cause, given_up = step["state"], step["error"], step["given_up"]
+    return StepStatus(
+        label=step["label"],
+        state=StepState.FAILED if given_up else state,
+        progress=step["progress"],
+        error=given_up and given_up["detail"],
+        delay=cause["detail"] if cause and state in UNFINISHED else None,
+        started_at=step["started_at"],
+        finished_at=step["finished_at"],
     )

@@ -15,9 +15,10 @@ export class TimeLeft {
   #nSteps = 0;
 
   /** Takes each status of a job in turn, and gives the words for it. */
-  update({ progress, steps }, now = performance.now() / 1000) {
+  update({ progress, steps, delay }, now = performance.now() / 1000) {
     // Work that was cached, or newly laid out, moves the bar without saying anything of the pace.
     if (steps.length !== this.#nSteps) [this.#samples, this.#nSteps] = [[], steps.length];
+    if (delay) return delay;
     if (!steps.some((step) => step.state === "running")) {
       return steps.some((step) => step.delay) ? "waiting to try again" : "waiting for a worker";
     }

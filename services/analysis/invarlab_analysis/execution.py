@@ -16,11 +16,11 @@ from invarlab_analysis.step_kinds import STEP_KINDS
 from invarlab_analysis.step_run import Outcome, StepRun
 from invarlab_core import cache, logs
 from invarlab_core.db.database import Database
-from invarlab_core.db.schema import Artifact, Job, Step
+from invarlab_core.db.schema import Artifact, Job, Json, Step
 from invarlab_core.errors import InputError, UnavailableError, patiently
 from invarlab_core.jobs import leases
 from invarlab_core.jobs.graph import add_steps, jobs_of
-from invarlab_core.results import save_table
+from invarlab_core.results import encode_tables, save_tables
 from invarlab_core.settings import Settings
 from invarlab_core.store import Store, check_store
 
@@ -76,8 +76,8 @@ def _attempt(step: Step, database: Database, settings: Settings) -> str:
             with _heartbeat(run, database), closing(run):
                 check_store(settings.store_url)
                 outcome = pkgutil.resolve_name(STEP_KINDS[step.kind])(run)
-                stored = _put_artifacts(run, outcome)
-                insist(lambda: _commit(run, outcome, stored, database))
+                parts, stored = encode_tables(outcome.tables), _put_artifacts(run, outcome)
+                insist(lambda: _commit(run, outcome, parts, stored, database))
         except leases.LeaseLostError:
             raise
         except Exception as error:
@@ -128,12 +128,15 @@ def _put(store: Store, key: str, content: bytes | Path) -> int:
 
 
 def _commit(
-    run: StepRun, outcome: Outcome, stored: dict[str, tuple[str, int]], database: Database
+    run: StepRun,
+    outcome: Outcome,
+    parts: list[Json],
+    stored: dict[str, tuple[str, int]],
+    database: Database,
 ) -> None:
     with database.write() as session:
         step = leases.held_step(session, run.lease)
-        for name, table in outcome.tables.items():
-            save_table(session, step, name, table)
+        save_tables(session, step, parts)
         session.add_all(
             Artifact(project_id=run.project, step_id=step.id, name=name, store_key=key, size=size)
             for name, (key, size) in stored.items()

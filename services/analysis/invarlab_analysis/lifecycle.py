@@ -21,7 +21,7 @@ from invarlab_core.db.schema import Step, StepState, new_id
 from invarlab_core.errors import UnavailableError
 from invarlab_core.jobs.leases import hand_back
 from invarlab_core.jobs.queue import dispatch, job_checks
-from invarlab_core.jobs.reconciler import offer_slots
+from invarlab_core.jobs.reconciler import is_due, offer_slots
 from invarlab_core.logs import with_cause
 from invarlab_core.monitor import Readiness, start_monitor
 from invarlab_core.scratch import sweep_scratch
@@ -42,6 +42,8 @@ class Lifecycle:
         self.readiness = Readiness(job_checks(database, app, settings))
         self._database, self._app, self._settings = database, app, settings
         self._reconciled_at = self._consumed_at = time.monotonic()
+        self._round_seconds = min(settings.lease_seconds / 4, 1)
+        self._offered = 0
 
     def is_alive(self) -> bool:
         """False only where a restart would help, so not while a dependency is away."""
@@ -53,7 +55,7 @@ class Lifecycle:
     def begin(self, sender: Any, **_: object) -> None:
         # Celery's timer runs in the loop that takes messages from Redis.
         sender.timer.call_repeatedly(self._settings.lease_seconds, self._note_consumer)
-        _repeat(self._reconcile, min(self._settings.lease_seconds / 4, 1))
+        _repeat(self._reconcile, self._round_seconds)
         _repeat(self._tidy, TIDY_SECONDS)
         log.info("Worker %s offers %d slots", self.id, self._settings.worker_slots)
 
@@ -85,8 +87,10 @@ class Lifecycle:
         slots = 0 if self.readiness.draining else self._settings.worker_slots
         with self._database.write() as session:
             offer_slots(session, self.id, slots)
-        dispatch(self._database, self._app, self._settings)
-        self._reconciled_at = time.monotonic()
+            is_needed = slots != self._offered or is_due(session, self._round_seconds / 2)
+        if is_needed:
+            dispatch(self._database, self._app, self._settings)
+        self._offered, self._reconciled_at = slots, time.monotonic()
 
     def _tidy(self) -> None:
         sweep_scratch(self._settings.scratch)

@@ -12,12 +12,12 @@ from sqlalchemy import select
 
 from invarlab_analysis.tables import Tables
 from invarlab_core import cache
-from invarlab_core.db.database import Database
+from invarlab_core.db.database import Database, among
 from invarlab_core.db.schema import Artifact, Json, Step, StepInput, StepState, new_id
 from invarlab_core.errors import InputError, UnavailableError, patiently
 from invarlab_core.jobs.graph import StepPlan, step_with_key, steps_given_up
 from invarlab_core.jobs.leases import Lease, LeaseLostError, held_step
-from invarlab_core.results import Table, step_table
+from invarlab_core.results import Table, step_tables
 from invarlab_core.scratch import free_bytes, reserved_file, scratch_folder
 from invarlab_core.settings import Settings
 from invarlab_core.store import Store
@@ -104,9 +104,10 @@ class StepRun:
 
     def finished(self, keys: Sequence[str]) -> set[str]:
         """Those of these steps that the project has already done."""
-        done = select(Step.key).filter_by(project_id=self.project, state=StepState.SUCCEEDED)
+        known = select(Step.key, Step.state).filter_by(project_id=self.project)
         with self._database.read() as session:
-            return set(session.scalars(done.where(Step.key.in_(keys))))
+            found = session.execute(known.where(among(Step.key, keys)))
+            return {key for key, state in found if state == StepState.SUCCEEDED}
 
     def given_up(self) -> dict[str, Json]:
         """For a plan: by key, the error of each step that its job went on without."""
@@ -119,7 +120,7 @@ class StepRun:
 
     def tables_of(self, keys: Sequence[str], name: str) -> Iterator[Table]:
         """The table of that name from each of those steps that has one."""
-        return filter(None, (step_table(self._database, self.project, key, name) for key in keys))
+        return step_tables(self._database, self.project, keys, name)
 
     def artifact(self, name: str) -> bytes | None:
         """The artifact of that name from one of this step's inputs."""

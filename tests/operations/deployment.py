@@ -10,13 +10,13 @@ from contextlib import ExitStack, suppress
 
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
-from sqlalchemy import select, update
+from sqlalchemy import delete, select, update
 
 from invarlab.client import Client
 from invarlab.stack.processes import reserve_port, start_service, stop_service
 from invarlab_core import keys
 from invarlab_core.db.database import Database
-from invarlab_core.db.schema import Step
+from invarlab_core.db.schema import Step, Worker
 from tests.operations.gate import Gate
 from tests.servers import running_redis
 from tests.services.stack import TINY, box, clean_environment, eventually, seeds, zipped
@@ -25,7 +25,6 @@ WORKERS, REPLICAS = ("analysis-a", "analysis-b"), ("features-a", "features-b")
 SERVICES = (*REPLICAS, "renderer", "gateway", *WORKERS)
 # On SIGTERM, one worker finishes its steps and the other hands them back.
 PATIENT, HASTY = WORKERS
-LEASE_SECONDS = 4
 
 SHAPES = {"flat": (3, 3, 0.3), "tall": (0.5, 0.5, 3), "wide": (3, 0.5, 1)}
 BOXES = zipped(
@@ -94,7 +93,6 @@ class Deployment:
             "features_address": ",".join(self.addresses[name] for name in REPLICAS),
             "threads": 1,
             "worker_slots": 2,
-            "lease_seconds": LEASE_SECONDS,
             "resend_seconds": 1,
             # So that no study counts as long because the machine is busy.
             "small_job_seconds": 280,
@@ -178,6 +176,18 @@ class Deployment:
             if entry["message"].startswith(f"{label!r} began")
         ]
         return max(began)[1:]
+
+    def expire(self, step, with_worker=True):
+        """As if a lease's time had passed. A lease that short would run out on a busy machine."""
+        held = update(Step).filter_by(id=step.id, attempt=step.attempt, state="running")
+
+        def is_over():
+            with self.database.write() as session:
+                if with_worker:
+                    session.execute(delete(Worker).filter_by(id=step.worker_id))
+                return not session.execute(held.values(lease_until=0)).rowcount
+
+        eventually(is_over)
 
     def change_steps(self, member, **values):
         with self.database.write() as session:

@@ -16,7 +16,7 @@ from invarlab_proto.features.v1 import features_pb2
 from invarlab_proto.renderer.v1 import renderer_pb2
 from invarlab_proto.rpc import channel
 from tests.operations.deployment import BOXES, COLLECTION, STUDY, Member
-from tests.services.stack import failed, start, start_run, succeeded
+from tests.services.stack import began_after, failed, start, start_run, succeeded
 
 UPLOAD = hashlib.sha256(BOXES).hexdigest()
 
@@ -81,7 +81,7 @@ def test_a_project_cannot_use_skip_or_share_what_another_has(deployed, member):
     ours = member.http.post("collections", json=spec, headers=headers).json()
     assert ours["id"] not in (theirs, named["id"])
     (step,) = member.ended(ours["id"], "collections")["steps"]
-    assert step["started_at"] >= ours["created_at"]
+    assert began_after(step, ours)
 
     public = deployed.http.get(f"{deployed.url}/metrics").text
     assert re.findall(r"^\w+", public, re.MULTILINE) == ["invarlab_build_info"]

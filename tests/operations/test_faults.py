@@ -14,7 +14,6 @@ from invarlab_core.settings import Settings
 from tests.operations.deployment import (
     FOUR_NETWORKS,
     HASTY,
-    LEASE_SECONDS,
     PATIENT,
     REPLICAS,
     SERVICES,
@@ -39,6 +38,7 @@ def in_mid_study(deployed, member):
         with deployed.gates[service].stall(f"/{member.project}/cache/") as stalled:
             study = member.submit(spec)
             stalled(calls)
+            eventually(lambda: len(deployed.steps(member, state="running")) >= calls)
             yield study
 
     return stalling
@@ -87,9 +87,7 @@ def test_redis_is_wiped_and_then_lost(deployed, member, right, in_mid_study, ste
     assert member.tables(study) == member.tables(accepted_meanwhile) == right
 
 
-def test_postgres_is_away_for_longer_than_a_lease(
-    postgres, deployed, member, right, in_mid_study, step
-):
+def test_postgres_crashes_and_comes_back(postgres, deployed, member, right, in_mid_study, step):
     with in_mid_study() as study:
         worker, _ = deployed.worker_of(study, NETWORK)
         postgres.crash()
@@ -100,7 +98,7 @@ def test_postgres_is_away_for_longer_than_a_lease(
         def missed_heartbeats():
             return sum("not renewed" in each["message"] for each in deployed.log(worker, study))
 
-        eventually(lambda: missed_heartbeats() > 2 * LEASE_SECONDS)
+        eventually(lambda: missed_heartbeats() > 2)
     finally:
         postgres.start()
     assert member.tables(study) == right
@@ -156,6 +154,7 @@ def test_a_worker_is_frozen_past_its_lease(deployed, member, right, in_mid_study
         frozen, _ = deployed.worker_of(study, NETWORK)
         deployed.send(frozen, signal.SIGSTOP)
     try:
+        deployed.expire(step())
         assert member.tables(study) == right
     finally:
         deployed.send(frozen, signal.SIGCONT)
@@ -172,14 +171,18 @@ def test_the_gateway_is_killed(deployed, member, right, in_mid_study, step):
     assert member.tables(study) == right
 
 
-def test_the_only_renderer_is_killed(deployed, member, right, in_mid_study, step):
+def test_the_only_renderer_is_killed(deployed, member, right, in_mid_study):
+    def of_sets(count):
+        """Either of them, or both, may have had a call under way."""
+        return max(getattr(each, count) for each in deployed.steps(member, kind="stimulus_set"))
+
     with in_mid_study("renderer") as study:
         deployed.kill("renderer")
     wait_until_unready(deployed, "gateway")
-    eventually(lambda: step("stimulus_set").attempt > 1)
+    eventually(lambda: of_sets("attempt") > 1)
     deployed.heal()
     assert member.tables(study) == right
-    assert step("stimulus_set").failures == 1
+    assert of_sets("failures") == 1
 
 
 def test_the_renderer_finishes_its_call_before_it_stops(deployed, member, in_mid_study, step):
@@ -208,6 +211,7 @@ def test_a_worker_is_killed_and_its_scratch_files_are_removed(
         worker, _ = deployed.worker_of(study, NETWORK)
         deployed.kill(worker)
     left = list((deployed.folder / worker).iterdir())
+    deployed.expire(step())
     assert member.tables(study) == right
     assert step().attempt == 2
     assert left
@@ -220,8 +224,9 @@ def test_a_step_that_always_kills_its_process_fails_clearly(deployed, member, st
         collection = member.import_boxes()
         for attempt in (1, 2, 3):
             stalled(attempt)
-            _, pid = deployed.worker_of(collection, step("import_collection").label)
-            os.kill(pid, signal.SIGKILL)
+            held = step("import_collection")
+            os.kill(deployed.worker_of(collection, held.label)[1], signal.SIGKILL)
+            deployed.expire(held, with_worker=False)
         status = member.ended(collection, "collections")
     assert status["state"] == "failed"
     assert "stopped answering" in status["error"]["detail"]
@@ -236,6 +241,7 @@ def test_draining_workers_finish_their_steps_or_hand_them_back(
             deployed.processes[name].terminate()
         wait_until_unready(deployed, PATIENT)
         assert deployed.processes[HASTY].wait() == 0
+        eventually(lambda: deployed.metric("gateway", "invarlab_slots") == 0)
     assert deployed.processes[PATIENT].wait() == 0
     networks = deployed.steps(member, kind="network")
     assert sorted(each.state for each in networks) == ["succeeded"] * 2 + ["waiting"] * 2

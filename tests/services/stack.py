@@ -4,11 +4,13 @@ import csv
 import io
 import json
 import os
+import sqlite3
 import subprocess
 import sys
 import time
 import zipfile
-from contextlib import suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
+from datetime import datetime
 
 import pandas as pd
 import psutil
@@ -93,6 +95,29 @@ def processes_of(home):
             if process.environ().get("INVARLAB_HOME") == str(home):
                 found.append(process)
     return found
+
+
+@contextmanager
+def worker_paused(home):
+    """Meanwhile no job of that stack can end, however quick it is."""
+    main = next(each for each in processes_of(home) if "invarlab_analysis" in each.cmdline())
+    processes = [main, *main.children()]
+    try:
+        with ExitStack() as locks:
+            # So that it has neither while it stands still.
+            for path in (home / "invarlab.db", home / "invarlab.run" / "broker.db"):
+                locks.enter_context(closing(sqlite3.connect(path, 60))).execute("BEGIN IMMEDIATE")
+            for process in processes:
+                process.suspend()
+            eventually(lambda: all(each.status() == psutil.STATUS_STOPPED for each in processes))
+        yield
+    finally:
+        for process in processes:
+            process.resume()
+
+
+def began_after(step, job):
+    return datetime.fromisoformat(step["started_at"]) >= datetime.fromisoformat(job["created_at"])
 
 
 def box(width, depth, height):

@@ -35,9 +35,9 @@ def read_until(process, words):
     assert any(words in line for line in process.stderr)
 
 
-def attempts(home):
+def attempts(home, where="true"):
     with closing(sqlite3.connect(home / "invarlab.db")) as database:
-        return dict(database.execute("SELECT label, attempt FROM steps"))
+        return dict(database.execute(f"SELECT label, attempt FROM steps WHERE {where}"))
 
 
 def test_an_empty_home_with_no_room_for_a_cache_gives_identical_tables(small_study, tmp_path):
@@ -71,10 +71,11 @@ def test_an_interrupted_run_leaves_nothing_behind_and_resumes(small_study, tmp_p
                 process.kill()
         first.communicate()
         eventually(lambda: not processes_of(home))
+    done, left = (attempts(home, f"state {verb} 'succeeded'") for verb in ("=", "!="))
+    assert "tuning images" in done
     succeeded(start_run(SMALL_STUDY, out, home=home))
     assert tables_in(out) == tables_in(small_study)
-    assert attempts(home)["tuning images"] == 1
-    assert attempts(home)["alexnet_caffe, seed 0"] == 2
+    assert attempts(home) == done | {label: before + 1 for label, before in left.items()}
 
 
 def test_two_runs_share_a_stack_that_outlives_the_one_that_started_it(small_study, tmp_path):

@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 
 from invarlab.cli import app
 from tests.services.small_inputs import MODEL, features_of, write_objects
+from tests.services.stack import worker_paused
 
 
 @pytest.fixture
@@ -109,16 +110,16 @@ def test_a_unit_is_inspected_and_a_set_is_chosen(invarlab, small_study):
         assert len(archive.namelist()) == 2 * 6 * 5 + 1
 
 
-def test_exit_codes_tell_outcomes_apart(invarlab, tmp_path):
+def test_exit_codes_tell_outcomes_apart(invarlab, served, tmp_path):
     lacking = MODEL | {"weights": "imagenet"}  # The server is offline.
     spec = spec_file(tmp_path, features_of("objects", models=[MODEL, lacking]))
     partial = invarlab("run", spec, "--out", "out", code=3)
     assert (partial["state"], len(partial["failures"])) == ("partial", 1)
     assert invarlab("attach", partial["id"], code=3)["state"] == "partial"
 
-    spec_file(tmp_path, features_of("objects", models=[MODEL | {"seeds": list(range(50, 90))}]))
-    study = invarlab("run", spec, "--detach", as_json=False).strip()
-    assert invarlab("studies", "cancel", study)["state"] == "cancelled"
+    with worker_paused(served.home):
+        study = invarlab("run", spec, "--detach", as_json=False).strip()
+        assert invarlab("studies", "cancel", study)["state"] == "cancelled"
     assert invarlab("attach", study, code=4)["error"]["type"] == "CancelledError"
 
     spec_file(tmp_path, features_of("objects", colour="red"))

@@ -20,7 +20,7 @@ import invarlab
 from invarlab.display import Display
 from invarlab.importing import imported
 from tests.services.small_inputs import IDS, MODEL, features_of, pixels, write_objects
-from tests.services.stack import eventually
+from tests.services.stack import eventually, worker_paused
 
 
 @pytest.fixture(scope="module")
@@ -259,7 +259,15 @@ def test_bytes_that_the_server_has_are_not_sent(served, relay, tmp_path):
     assert sum(request.startswith(b"post ") for request in relay.requests) == 2
 
 
-def test_an_interrupt_cancels_only_an_import_that_it_started(lab):
+def test_a_log_says_once_why_a_job_waits(capsys):
+    step = {"label": "images", "state": "waiting", "delay": "The store is away."}
+    display = Display()
+    for _ in range(2):
+        display.follow({"progress": 0, "delay": "No worker.", "steps": [step, step]})
+    assert capsys.readouterr().err == "No worker.\nThe store is away. It will be tried again.\n"
+
+
+def test_an_interrupt_cancels_only_an_import_that_it_started(served, lab):
     class Interrupting(Display):
         def show(self, *_):
             raise KeyboardInterrupt
@@ -271,11 +279,12 @@ def test_an_interrupt_cancels_only_an_import_that_it_started(lab):
 
     def simulation(seed):
         regions = {"V1": {"invariance": 0}}
-        return {"simulate": {"regions": regions, "channels": 50_000, "seed": seed}}
+        return {"simulate": {"regions": regions, "seed": seed}}
 
-    assert interrupted(1).state == "cancelled"
-    theirs = lab.client.submit("recordings", simulation(2))
-    shared = interrupted(2)
+    with worker_paused(served.home):
+        assert interrupted(1).state == "cancelled"
+        theirs = lab.client.submit("recordings", simulation(2))
+        shared = interrupted(2)
     assert shared.id == theirs["id"]
     eventually(lambda: shared.state != "running")
     assert shared.state == "succeeded"

@@ -12,11 +12,13 @@ from invarlab_proto.rpc import channel
 from tests.services.stack import (
     SMALL_STUDY,
     TINY,
+    began_after,
     box,
     eventually,
     processes_of,
     seeds,
     tables_in,
+    worker_paused,
     zipped,
 )
 
@@ -83,10 +85,14 @@ def test_a_wrong_study_is_refused_at_once(served, small_study, changes, cause):
 
 def test_a_yaml_body_location_events_and_report(served):
     body = "".join(f"{key}: {json.dumps(value)}\n" for key, value in (SMALL_STUDY | TINY).items())
-    response = served.http.post("/v1/studies", content=body)
-    assert response.status_code == 202
-    location = response.headers["location"]
-    lines = served.http.get(f"{location}/events").text.splitlines()
+    with worker_paused(served.home):
+        response = served.http.post("/v1/studies", content=body)
+        assert response.status_code == 202
+        location = response.headers["location"]
+        stream = served.http.send(
+            served.http.build_request("GET", f"{location}/events"), stream=True
+        )
+    lines = stream.read().decode().splitlines()
     events = [json.loads(line[6:]) for line in lines if line.startswith("data: ")]
     assert (events[0]["state"], events[-1]["state"]) == ("running", "succeeded")
     assert events[-1]["progress"] == 1
@@ -106,7 +112,7 @@ def test_an_idempotency_key_makes_a_post_safe_to_repeat(served):
 
 def test_adding_a_seed_computes_only_that_network(served, small_study):
     status = finish(served, "studies", SMALL_STUDY | seeds(0, 1, 2))
-    new = [step["label"] for step in status["steps"] if step["started_at"] > status["created_at"]]
+    new = [step["label"] for step in status["steps"] if began_after(step, status)]
     assert new == ["plan", "alexnet_caffe, seed 2", "report"]
 
 

@@ -11,7 +11,7 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 from tests.servers import server_program
-from tests.services.stack import SMALL_STUDY, box, start, succeeded, table, zipped
+from tests.services.stack import SMALL_STUDY, box, start, succeeded, table, worker_paused, zipped
 
 QUIET = [
     "--disable-background-networking",
@@ -112,8 +112,9 @@ def test_from_an_upload_to_its_report(page, served, tmp_path):
     editor.fill(spec)
     press(page, "Dry run")
     expect(page.get_by_text("The spec is valid")).to_be_visible()
-    press(page, "Start the study")
-    expect(page.get_by_role("progressbar")).to_be_visible()
+    with worker_paused(served.home):
+        press(page, "Start the study")
+        expect(page.get_by_role("progressbar")).to_be_visible()
     report = page.frame_locator("iframe")
     expect(report.get_by_role("heading", level=1)).to_have_text(re.compile("Invariant units"))
     study = f"/v1/studies/{page.url[-32:]}"
@@ -144,8 +145,8 @@ def test_time_left_follows_the_pace_and_says_when_it_cannot(page):
             """async (statuses) => {
                 const left = new (await import("/web/time_left.js")).TimeLeft();
                 const steps = (state, n) => Array(n).fill({state});
-                return statuses.map(([now, progress, state = "running", n = 2]) =>
-                    left.update({progress, steps: steps(state, n)}, now)).at(-1);
+                return statuses.map(([now, progress, state = "running", n = 2, delay]) =>
+                    left.update({progress, delay, steps: steps(state, n)}, now)).at(-1);
             }""",
             list(statuses),
         )
@@ -157,6 +158,7 @@ def test_time_left_follows_the_pace_and_says_when_it_cannot(page):
     assert said(*steady[:2]) == "time left not known yet"
     assert "no progress reported for 60 s" in said(*steady, [160, steady[-1][1]])
     assert said(*steady, [110, 0.6, "queued"]) == "waiting for a worker"
+    assert said([0, 0, "waiting", 2, "No worker."]) == "No worker."
 
 
 def test_the_reference_shows_every_route(page, served):

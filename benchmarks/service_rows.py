@@ -1,22 +1,46 @@
 """The rows on how quickly the service answers."""
 
+import sqlite3
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
-from urllib.parse import quote
+from typing import Any
 
+import numpy as np
+import pandas as pd
 from sqlalchemy import insert, select
+from sqlalchemy.orm import Session
 
-from benchmarks.harness import Row, empty_home, timed, warm_stack
+from benchmarks.harness import PeakMemory, Row, empty_home, finish, require, timed, warm_stack
+from invarlab.client import Client
 from invarlab.stack.attach import embedded_stack
 from invarlab.stack.home import Home
 from invarlab_core.db.database import Database
-from invarlab_core.db.schema import Job, JobStep, new_id
+from invarlab_core.db.schema import Artifact, Job, JobStep, Step, TablePart, new_id
+from invarlab_core.jobs.graph import steps_of
+from invarlab_core.results import Table, encode_tables, save_tables
 
 STORED_STUDIES = 10_000
+LARGE_STUDY_STEPS = 1_000
+EXPORTED_ROWS = 1_000_000
+
+# What the pages ask for below a study, as each of its tabs opens.
+_TABS = {
+    "status": "",
+    "tables": "/tables",
+    "rows": "/tables/selective_units?limit=50",
+    "files": "/artifacts",
+    "report": "/artifacts/report.html",
+    "image sets": "/image-sets",
+    "manifest": "/images?set=tuning",
+    "image": "/images/0.png?set=tuning&size=96",
+}
 
 
 def start_up(_: Path) -> Iterator[Row]:
@@ -33,23 +57,121 @@ def start_up(_: Path) -> Iterator[Row]:
 def requests(_: Path) -> Iterator[Row]:
     with warm_stack() as client:
         study = client.get("studies")["items"][0]["id"]
-        ids = _copy_study(Home.from_environment(), study)[:: STORED_STUDIES // 200]
+        with _writing() as session:
+            ids = _copy_study(session, study)[:: STORED_STUDIES // 200]
+        among = f"among {STORED_STUDIES:,} studies"
         for name, path in (("status", "studies/{}"), ("list", "studies?after={}")):
-            times = []
-            for each in ids:
-                started = time.perf_counter()
-                client.get(path.format(each))
-                times.append(time.perf_counter() - started)
-            work = f"{name}, 95th percentile of {STORED_STUDIES:,} studies"
-            yield Row(work, statistics.quantiles(times, n=20)[-1], None, 0.05)
+            seconds = _slow_answer(client, [path.format(each) for each in ids])
+            yield Row(f"{name} {among}", seconds, None, 0.05, "the 95th percentile")
+        spec = client.get(f"studies/{study}")["spec"]
+        times = [timed(lambda: finish(client, "studies", spec))[0] for _ in range(5)]
+        yield Row(f"a study again, {among}", statistics.median(times), None, 5)
+        yield _pages(client, study, f"a study's pages {among}", 0.05)
+        with _writing() as session:
+            _repeat_network(session, study)
+        yield _pages(client, study, f"the pages of a study of {LARGE_STUDY_STEPS:,} steps", 0.5)
 
 
-def _copy_study(home: Home, study: str) -> list[str]:
-    ids = [new_id() for _ in range(STORED_STUDIES)]
-    with Database(f"sqlite:///{quote(str(home.database))}").write() as session:
-        job = session.execute(select(Job.__table__).where(Job.id == study)).mappings().one()
-        links = session.execute(select(JobStep.__table__).where(JobStep.job_id == study)).mappings()
-        copies = [{**link, "job_id": each} for link in links for each in ids]
-        session.execute(insert(Job), [{**job, "id": each, "idempotency_key": None} for each in ids])
-        session.execute(insert(JobStep), copies)
+def export(_: Path) -> Iterator[Row]:
+    """Both sides go from a database to a file. The baseline holds the whole table in memory."""
+    frame = _unit_table()
+    formats: dict[str, tuple[Callable[..., Any], Callable[[Path], pd.DataFrame]]] = {
+        "csv": (partial(pd.DataFrame.to_csv, index=False), pd.read_csv),
+        "parquet": (partial(pd.DataFrame.to_parquet, compression="zstd"), pd.read_parquet),
+        "json": (
+            partial(pd.DataFrame.to_json, orient="records", double_precision=15),
+            pd.read_json,
+        ),
+    }
+    with (
+        warm_stack() as client,
+        tempfile.TemporaryDirectory() as folder,
+        closing(sqlite3.connect(Path(folder, "lab.db"))) as theirs,
+    ):
+        study = client.get("studies")["items"][0]["id"]
+        parts = encode_tables(
+            {"large": Table(list(frame.columns), frame.to_numpy(object).tolist())}
+        )
+        with _writing() as session:
+            save_tables(session, steps_of(session, study)[-1], parts)
+        frame.to_sql("large", theirs, index=False)
+        reading, loaded = timed(lambda: pd.read_sql("SELECT * FROM large", theirs))
+        for suffix, (write, read) in formats.items():
+            source, target = f"studies/{study}/tables/large.{suffix}", Path(folder, suffix)
+            writing, _written = timed(partial(write, loaded, target))
+            with PeakMemory() as peak:
+                seconds, _written = timed(partial(client.download, source, target))
+            found, numbers = read(target), list(frame.select_dtypes("number"))
+            is_same = found.drop(columns=numbers).equals(frame.drop(columns=numbers))
+            is_same &= np.allclose(found[numbers], frame[numbers], rtol=1e-12)
+            agreement = require(is_same, f"the same cells; pandas writes in {writing:.2f} s")
+            work = f"{EXPORTED_ROWS:,} rows as {suffix}"
+            yield Row(work, seconds, reading + writing, 2, agreement, peak.bytes)
+
+
+def _slow_answer(client: Client, paths: list[str]) -> float:
+    """The 95th percentile."""
+    times = [timed(partial(client.read, path))[0] for path in paths]
+    return statistics.quantiles(times, n=20, method="inclusive")[-1]
+
+
+def _pages(client: Client, study: str, work: str, target: float) -> Row:
+    with PeakMemory() as peak:
+        times = {
+            name: _slow_answer(client, [f"studies/{study}{path}"] * 21)
+            for name, path in _TABS.items()
+        }
+    each = ", ".join(f"{name} {1000 * seconds:.0f}" for name, seconds in times.items())
+    about = f"the slowest 95th percentile; in ms: {each}"
+    return Row(work, max(times.values()), None, target, about, peak.bytes)
+
+
+@contextmanager
+def _writing() -> Iterator[Session]:
+    url = Home.from_environment().database_url
+    with closing(Database(url)) as database, database.write() as session:
+        yield session
+
+
+def _rows(session: Session, table: Any, **where: str) -> list[dict[str, Any]]:
+    return list(map(dict, session.execute(select(table.__table__).filter_by(**where)).mappings()))
+
+
+def _copy_study(session: Session, study: str) -> list[str]:
+    """Each copy has steps of its own, without their parameters and results."""
+    ids, (job,) = [new_id() for _ in range(STORED_STUDIES)], _rows(session, Job, id=study)
+    add = session.connection().execute
+    add(insert(Job), [job | {"id": each, "idempotency_key": None} for each in ids])
+    for link in _rows(session, JobStep, job_id=study):
+        (step,), own = _rows(session, Step, id=link["step_id"]), {each: new_id() for each in ids}
+        bare: dict[str, Any] = step | {"params": {}, "result": None}
+        add(insert(Step), [bare | {"id": each, "key": each} for each in own.values()])
+        add(insert(JobStep), [link | {"job_id": each, "step_id": own[each]} for each in ids])
     return ids
+
+
+def _repeat_network(session: Session, study: str) -> None:
+    """Add copies of a network's step, with its tables and files."""
+    steps = steps_of(session, study)
+    network = next(step.id for step in steps if step.kind == "network")
+    (step,) = _rows(session, Step, id=network)
+    (link,) = _rows(session, JobStep, job_id=study, step_id=network)
+    ids = [new_id() for _ in range(LARGE_STUDY_STEPS - len(steps))]
+    add = session.connection().execute
+    add(insert(Step), [step | {"id": each, "key": each} for each in ids])
+    add(insert(JobStep), [link | {"step_id": each, "folder": each} for each in ids])
+    for table in (TablePart, Artifact):
+        for row in _rows(session, table, step_id=network):
+            add(insert(table), [row | {"step_id": each} for each in ids])
+
+
+def _unit_table() -> pd.DataFrame:
+    """Shaped like `selective_units`."""
+    random, n = np.random.default_rng(0), EXPORTED_ROWS
+    labels = {"model": ["alexnet_caffe"], "layer": ["relu4", "relu5"], "class": ["bed", "sofa"]}
+    counts = {"seed": 20, "unit": 43_264, "channel": 256, "row": 13, "column": 13}
+    return pd.DataFrame(
+        {name: random.choice(names, n) for name, names in labels.items()}
+        | {name: random.integers(most, size=n) for name, most in counts.items()}
+        | {name: random.random(n) for name in ("p", "selectivity_index", "mean_response")}
+    )

@@ -40,6 +40,29 @@ class Awkward(nn.Module):
         return self.gate(self.head(self.drop(self.pool(branch)).view(len(images), -1)))
 
 
+class Residual(nn.Module):
+    """Sums into either branch, and into maps that a view still shows."""
+
+    def __init__(self):
+        super().__init__()
+        self.stem, self.main, self.side, self.seen, self.last = (
+            nn.Sequential(nn.Conv2d(given, 8, 3, padding=1), nn.BatchNorm2d(8))
+            for given in (3, 8, 8, 8, 8)
+        )
+        self.clamp, self.late_norm, self.out = nn.ReLU6(True), nn.BatchNorm2d(8), nn.Tanh()
+        for name, values in self.state_dict().items():
+            if "1." in name or "norm" in name:
+                values.copy_(torch.rand(values.shape) + 0.5)
+
+    def forward(self, images):
+        maps = self.clamp(self.stem(4 * images))
+        maps = self.late_norm(self.main(maps).add_(self.side(maps)).relu_())
+        seen = self.seen(maps)
+        view = seen[:, :2]
+        seen += self.last(maps)
+        return self.out((seen.mean(1, keepdim=True) + view) / 20)
+
+
 class Deciding(nn.Module):
     def __init__(self, is_bright):
         super().__init__()
@@ -104,6 +127,20 @@ def test_the_bits_do_not_depend_on_batch_order_or_other_layers(awkward):
         np.testing.assert_array_equal(awkward.respond(images[order], [name])[0], expected[order])
 
 
+@pytest.mark.parametrize("device", DEVICES)
+def test_merged_steps_give_the_bits_of_their_parts(device, caplog):
+    subject = Subject(Residual, device)
+    subject.assert_equals_hooks(IMAGES, ["out"])
+    apart = subject.respond(IMAGES, subject.names("*"))[-1]
+    np.testing.assert_array_equal(subject.respond(IMAGES, ["out"])[0], apart)
+    assert "not used" not in caplog.text
+    if device == "cpu":
+        plan = subject.network()._plan((subject.source.outline.layers[-1],))
+        merges = [step.finish for step, _ in plan[:-1] if step.finishing]
+        parts = [sum(part is not None for part in finish) for finish in merges]
+        assert parts == [2, 1, 3, 1, 1, 1]
+
+
 def test_the_bits_do_not_depend_on_threads_or_concurrent_requests(awkward):
     names = awkward.names()
     expected = Subject(Awkward, awkward.source.runtime.device, threads=1).respond(IMAGES, names)
@@ -162,9 +199,15 @@ def test_a_network_that_draws_random_numbers_is_refused():
 
 
 def test_a_faulty_rewrite_is_not_used(monkeypatch, caplog):
-    monkeypatch.setattr(cpu_steps.cpu_kernels, "scale_and_shift", lambda *_: None)
+    finish = cpu_steps.cpu_kernels.finish_units
+
+    def unclamped(units, affine, addend, low, high, results):
+        """Only a merged step clamps, so the fault does not show where every layer is read."""
+        finish(units, affine, addend, -np.inf, high, results)
+
+    monkeypatch.setattr(cpu_steps.cpu_kernels, "finish_units", unclamped)
     subject = Subject(Awkward)
-    subject.assert_equals_hooks(IMAGES, subject.names())
+    subject.assert_equals_hooks(IMAGES, ["gate"])
     assert "off by" in caplog.text
 
 
@@ -188,7 +231,7 @@ def test_onnx_runtime_gives_the_same_responses(name, size):
 
 
 def test_onnx_runtime_gives_the_true_output_of_a_call():
-    class Residual(nn.Module):
+    class Reusing(nn.Module):
         def __init__(self):
             super().__init__()
             self.conv, self.norm, self.relu = nn.Conv2d(3, 3, 1), nn.BatchNorm2d(3), nn.ReLU(True)
@@ -198,7 +241,7 @@ def test_onnx_runtime_gives_the_true_output_of_a_call():
             maps += images
             return self.relu(maps)
 
-    subject = Subject(Residual, backend="onnxruntime")
+    subject = Subject(Reusing, backend="onnxruntime")
     subject.assert_equals_hooks(IMAGES, subject.names())
 
 

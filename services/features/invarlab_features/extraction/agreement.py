@@ -1,7 +1,7 @@
 """The checks that a recorded, rewritten or exported network passes before its numbers are used."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 import torch
@@ -28,21 +28,22 @@ Samples = dict[Layer, Doubles]
 
 @torch.inference_mode()
 def module_samples(module: nn.Module, batch: Tensor, layers: Sequence[Layer]) -> Samples:
-    samples: Samples = {}
+    samples: dict[Layer, Tensor] = {}
     watch(module, batch, layers, lambda layer, out: samples.update({layer: _sample(layer, out)}))
-    return samples
+    return _fetched(samples)
 
 
 @torch.inference_mode()
 def network_samples(network: Network, batch: Tensor, layers: Sequence[Layer]) -> Samples:
-    return {layer: _sample(layer, outputs[0]) for layer, outputs in network.run([batch], layers)}
+    paused = network.run([batch], layers)
+    return _fetched({layer: _sample(layer, outputs[0]) for layer, outputs in paused})
 
 
 def disagreement(actual: Samples, expected: Samples, precision: str) -> str | None:
-    for layer, values in expected.items():
+    for layer, values in actual.items():
         # Requests for a layer that is not finite are dealt with where they meet it.
-        if np.isfinite(values).all():
-            error = _relative_error(actual[layer], values)
+        if np.isfinite(expected[layer]).all():
+            error = _relative_error(values, expected[layer])
             if not error <= TOLERANCE[precision]:
                 return f"it is off by {error:.0e} at {layer.name}"
     return None
@@ -78,16 +79,26 @@ def check_arithmetic(runtime: Runtime) -> None:
             raise inexact(runtime, error, name)
 
 
-def _sample(layer: Layer, output: Tensor) -> Doubles:
+def _sample(layer: Layer, output: Tensor) -> Tensor:
     if tuple(output.shape[1:]) != layer.shape:
         raise InputError(
             f"{layer.name} has shape {tuple(output.shape[1:])} for one image and {layer.shape} "
             "for another, so its units cannot be compared.",
             "layers",
         )
-    # The golden ratio spreads the units over channels and positions, whatever the shape.
-    spots = torch.arange(SAMPLED_UNITS, dtype=torch.float64, device=output.device) * 0.6180339887
-    return output[0].take((spots.frac_() * n_units(layer)).long()).double().cpu().numpy()
+    return output[0].take(_spots(n_units(layer), output.device)).double()
+
+
+@lru_cache(256)
+def _spots(size: int, device: torch.device) -> Tensor:
+    """The golden ratio spreads the units over channels and positions, whatever the shape."""
+    turns = np.arange(SAMPLED_UNITS) * 0.6180339887 % 1
+    return torch.tensor(turns * size, dtype=torch.int64, device=device)
+
+
+def _fetched(samples: dict[Layer, Tensor]) -> Samples:
+    """In one transfer, since each makes the host wait for the device."""
+    return dict(zip(samples, torch.stack(list(samples.values())).cpu().numpy(), strict=True))
 
 
 def _relative_error(actual: Doubles, expected: Doubles) -> float:

@@ -6,22 +6,41 @@ from numba import njit
 from invarlab_features.engine.cpu_kernels import kernel
 from invarlab_features.engine.interface import Floats
 
+# Units in one loop: whole positions, and enough of them to repay starting it.
+RUN = 512
+
 # The compiler may reorder sums, but it does so in the same way for every image.
 summing_kernel = njit(nogil=True, cache=True, error_model="numpy", fastmath={"reassoc", "contract"})
 
 
 @kernel
-def scale_and_shift(maps: Floats, scale: Floats, shift: Floats, out: Floats) -> None:
-    """`scale` and `shift` repeat over several positions, so that the inner loop is long."""
-    units, results = maps.reshape(-1), out.reshape(-1)
-    # The compiler would not vectorise a loop whose input is its output.
-    run = np.empty(len(scale), np.float32)
-    for start in range(0, len(units), len(scale)):
-        given, result = units[start : start + len(scale)], results[start : start + len(scale)]
+def finish_units(
+    units: Floats, affine: Floats, addend: Floats, low: float, high: float, results: Floats
+) -> None:
+    """Scale and shift by channel, add, and clamp. An empty `affine` or `addend` is left out."""
+    n_channels = max(affine.shape[1], 1)
+    length = -(-RUN // n_channels) * n_channels
+    # The compiler would not vectorise a loop whose input is its output, so `run` is between them.
+    scale, shift, run = (
+        np.ones(length, np.float32),
+        np.zeros(length, np.float32),
+        np.empty(length, np.float32),
+    )
+    for start in range(0, length, n_channels):
+        scales, shifts = scale[start:], shift[start:]
+        for channel in range(affine.shape[1]):
+            scales[channel], shifts[channel] = affine[0, channel], affine[1, channel]
+    floor, ceiling = np.float32(low), np.float32(high)
+    for start in range(0, len(units), length):
+        given, added = units[start : start + length], addend[start : start + length]
+        result = results[start : start + length]
         for unit in range(len(given)):
             run[unit] = given[unit] * scale[unit] + shift[unit]
+        for unit in range(len(added)):
+            run[unit] += added[unit]
         for unit in range(len(given)):
-            result[unit] = run[unit]
+            raised = floor if run[unit] < floor else run[unit]
+            result[unit] = ceiling if raised > ceiling else raised
 
 
 @kernel

@@ -1,9 +1,5 @@
-"""Faster steps for one image on the CPU, which keep maps in channels-last memory.
+"""Faster steps for one image on the CPU, which keep maps in channels-last memory."""
 
-No two operations are merged: a layer's bits must not depend on which others are asked for.
-"""
-
-from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Executor
 from functools import partial
@@ -18,36 +14,40 @@ from invarlab_features.engine.batching import in_order
 from invarlab_features.engine.cpu_convolution import USE_ONEDNN
 from invarlab_features.engine.interface import Floats
 from invarlab_features.extraction import cpu_kernels, cpu_winograd
-from invarlab_features.extraction.replay import Step, verbatim
 from invarlab_features.extraction.running import on_worker
+from invarlab_features.extraction.steps import (
+    NO_FINISH,
+    UNBOUNDED,
+    Finish,
+    Rewrites,
+    Step,
+    are_float_maps,
+    batch_norm,
+    finishing_step,
+    geometry,
+    pair,
+    step_for,
+)
 from invarlab_features.extraction.tape import Operation, Tape, Value, aten
 
 # Past this many weights, reading them for a single vector takes longer than the arithmetic.
 SHARED_WEIGHTS = 1 << 22
-# Units that batch normalisation handles in one loop.
-RUN = 1024
 # Of one network's transformed weights, which are four times the size of its own.
 WINOGRAD_BYTES = 256 << 20
 
 mkldnn = torch.ops.mkldnn
+_NO_AFFINE, _NO_ADDEND = np.empty((2, 0), np.float32), np.empty(0, np.float32)
 
 
 def rewritten(pool: Executor, workers: int, tape: Tape) -> list[Step]:
-    """This empties the tape, so that each weight is freed once it has been rearranged."""
-    rewrites: dict[Any, Callable[[Operation], Step | None]] = {
+    rewrites: Rewrites = {
         aten.conv2d.default: partial(_convolution, _winograd_values(tape)),
         aten.linear.default: _linear,
-        aten.batch_norm.default: partial(_batch_norm, _spare_values(tape)),
+        aten.batch_norm.default: partial(batch_norm, _finish),
         aten.max_pool2d.default: _max_pool,
     }
-
-    def step_for(operation: Operation) -> Step:
-        rewrite, first = rewrites.get(operation.operator), next(iter(operation.arguments.values()))
-        step = rewrite(operation) if rewrite and operation.inputs == (first,) else None
-        return step or verbatim(operation)
-
-    operations = (tape.operations.pop(0) for _ in range(len(tape.operations)))
-    return list(in_order(pool, partial(on_worker, step_for), operations, 8 * workers))
+    rewrite = partial(on_worker, partial(step_for, rewrites))
+    return list(in_order(pool, rewrite, tape.drain(), 8 * workers))
 
 
 def _winograd_values(tape: Tape) -> set[Value]:
@@ -56,7 +56,7 @@ def _winograd_values(tape: Tape) -> set[Value]:
     for operation in tape.operations:
         if operation.operator is aten.conv2d.default and len(operation.inputs) == 1:
             (maps,), weight = operation.inputs, operation.arguments["weight"]
-            is_plain = _geometry(operation) == ([1, 1], [1, 1], [1, 1], 1) and _is_one_image(maps)
+            is_plain = geometry(operation) == ([1, 1], [1, 1], [1, 1], 1) and _is_one_image(maps)
             if is_plain and isinstance(weight, Tensor) and cpu_winograd.suits(weight, maps.shape):
                 n_bytes += weight.nbytes * cpu_winograd.SPAN**2 // 9
                 if n_bytes <= WINOGRAD_BYTES:
@@ -64,42 +64,47 @@ def _winograd_values(tape: Tape) -> set[Value]:
     return chosen
 
 
-def _spare_values(tape: Tape) -> set[Value]:
-    """New tensors that only one operation reads, which may therefore overwrite them."""
-    readings = Counter(value for operation in tape.operations for value in operation.inputs)
-    last_seen = {value: at for at, value in sorted(tape.layers.values(), key=lambda mark: mark[0])}
-    new = {
-        operation.outputs[0]
-        for operation in tape.operations
-        if operation.operator is aten.conv2d.default
-    }
-    return {
-        value
-        for position, operation in enumerate(tape.operations)
-        for value in operation.inputs
-        if value in new and readings[value] == 1 and last_seen.get(value, 0) <= position
-    }
-
-
 def _convolution(by_winograd: set[Value], operation: Operation) -> Step | None:
     (maps,), given = operation.inputs, operation.arguments
-    if len(maps.shape) != 4:
-        return None
-    weight, bias = given["weight"].contiguous(), given["bias"]
-    geometry = _geometry(operation)
+    weight, bias, sizes = given["weight"].contiguous(), given["bias"], geometry(operation)
+    convolve: Callable[[Tensor], Tensor]
     if operation.outputs[0] in by_winograd:
-        winograd = cpu_winograd.Winograd(weight, bias, maps.shape[2])
-        return Step(winograd, (maps,), operation.outputs, made_bytes=winograd.n_bytes)
-    if not _has_onednn(maps.dtype):
+        convolve = cpu_winograd.Winograd(weight, bias, maps.shape[2])
+        n_bytes = convolve.n_bytes
+    elif len(maps.shape) == 4 and _has_onednn(maps.dtype):
+        packed = mkldnn._reorder_convolution_weight(weight, *sizes, list(maps.shape))
+        convolve, n_bytes = partial(_convolve_packed, packed, bias, sizes), weight.nbytes
+    else:
         return None
-    packed = mkldnn._reorder_convolution_weight(weight, *geometry, list(maps.shape))
-    convolve = mkldnn._convolution_pointwise.default
+    if not are_float_maps(maps):
+        return Step(convolve, (maps,), operation.outputs, made_bytes=n_bytes)
 
-    def call(x: Tensor) -> Any:
-        channels_last = x.contiguous(memory_format=torch.channels_last)
-        return convolve(channels_last, packed, bias, *geometry, "none", [], "")
+    # Not by oneDNN's own ReLU, which may turn NaN into 0.
+    def finishing(finish: Finish, x: Tensor, addend: Tensor | None = None) -> Tensor:
+        sums = convolve(x)
+        return sums if finish is NO_FINISH else _finish(finish, sums, addend, in_place=True)
 
-    return Step(call, (maps,), operation.outputs, made_bytes=weight.nbytes)
+    return finishing_step(finishing, operation, n_bytes)
+
+
+def _convolve_packed(packed: Tensor, bias: Tensor | None, sizes: tuple[Any, ...], x: Tensor) -> Any:
+    x = x.contiguous(memory_format=torch.channels_last)
+    return mkldnn._convolution_pointwise.default(x, packed, bias, *sizes, "none", [], "")
+
+
+def _finish(
+    finish: Finish, maps: Tensor, addend: Tensor | None = None, in_place: bool = False
+) -> Tensor:
+    maps = maps.contiguous(memory_format=torch.channels_last)
+    out = maps if in_place else torch.empty_like(maps)
+    cpu_kernels.finish_units(
+        _by_position(maps),
+        _NO_AFFINE if finish.affine is None else finish.affine.numpy(),
+        _NO_ADDEND if addend is None else _by_position(addend),
+        *(finish.bounds or UNBOUNDED),
+        _by_position(out),
+    )
+    return out
 
 
 def _linear(operation: Operation) -> Step | None:
@@ -130,33 +135,13 @@ def _linear(operation: Operation) -> Step | None:
     return Step(call, (vectors,), operation.outputs, made_bytes=weight.nbytes)
 
 
-def _batch_norm(spare: set[Value], operation: Operation) -> Step | None:
-    (maps,), given = operation.inputs, operation.arguments
-    if given["training"] or not _is_one_image(maps):
-        return None
-    gain, offset = (given[name] for name in ("weight", "bias"))
-    exact = (given["running_var"].double() + given["eps"]).rsqrt() * (1 if gain is None else gain)
-    shift = (0 if offset is None else offset) - given["running_mean"] * exact
-    scales, shifts = (each.float().repeat(-(-RUN // len(each))).numpy() for each in (exact, shift))
-
-    is_spare = maps in spare
-
-    def call(x: Tensor) -> Tensor:
-        x = x.contiguous(memory_format=torch.channels_last)
-        out = x if is_spare else torch.empty_like(x)
-        cpu_kernels.scale_and_shift(_by_position(x), scales, shifts, _by_position(out))
-        return out
-
-    return Step(call, (maps,), operation.outputs)
-
-
 def _max_pool(operation: Operation) -> Step | None:
     """PyTorch's also works out where each maximum was."""
     (maps,), given = operation.inputs, operation.arguments
-    window, pad = _pair(given["kernel_size"]), _pair(given["padding"])
-    stride = _pair(given["stride"] or window)
+    window, pad = pair(given["kernel_size"]), pair(given["padding"])
+    stride = pair(given["stride"] or window)
     is_square = all(rows == columns for rows, columns in (window, stride, pad))
-    if not (is_square and _pair(given["dilation"]) == [1, 1] and _is_one_image(maps)):
+    if not (is_square and pair(given["dilation"]) == [1, 1] and _is_one_image(maps)):
         return None
     _, channels, *size = operation.outputs[0].shape
 
@@ -170,23 +155,14 @@ def _max_pool(operation: Operation) -> Step | None:
 
 
 def _by_position(maps: Tensor) -> Floats:
-    return np.transpose(maps.numpy()[0], (1, 2, 0))
-
-
-def _geometry(convolution: Operation) -> tuple[Any, ...]:
-    given = convolution.arguments
-    return (*(_pair(given[name]) for name in ("padding", "stride", "dilation")), given["groups"])
+    return maps.numpy().transpose(0, 2, 3, 1).ravel()
 
 
 def _is_one_image(maps: Value) -> bool:
-    return len(maps.shape) == 4 and maps.shape[0] == 1 and maps.dtype == torch.float32
+    return are_float_maps(maps) and maps.shape[0] == 1
 
 
 def _has_onednn(dtype: torch.dtype) -> bool:
     return USE_ONEDNN and (
         dtype == torch.float32 or (dtype == torch.bfloat16 and mkldnn._is_mkldnn_bf16_supported())
     )
-
-
-def _pair(sizes: int | list[int]) -> list[int]:
-    return [sizes, sizes] if isinstance(sizes, int) else [sizes[0], sizes[-1]]

@@ -1,65 +1,17 @@
 """Playing a tape: each step for every batch in turn, pausing at the layers that were asked for."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import Any
 
 from torch import Tensor
 
 from invarlab_features.extraction.hooks import tensor_bytes
-from invarlab_features.extraction.tape import Operation, Tape, Value, aten, leaves
+from invarlab_features.extraction.steps import Pause, Step, merged
+from invarlab_features.extraction.tape import Tape, Value
 from invarlab_features.zoo.interface import Layer
 
 BATCHES_SHARING_WEIGHTS = 8
-
-
-@dataclass(frozen=True, eq=False)
-class Step:
-    call: Callable[..., Any]
-    inputs: tuple[Value, ...]
-    outputs: tuple[Value, ...]
-    # What `call` keeps alive: the module's tensors, and the size of those made from them.
-    weights: tuple[Tensor, ...] = ()
-    made_bytes: int = 0
-    # Whether `call` takes and gives a list with all the batches, to read its weights only once.
-    joint: bool = False
-
-
-@dataclass(frozen=True, eq=False)
-class _Pause:
-    layer: Layer
-    inputs: tuple[Value]
-    outputs: tuple[()] = ()
-
-
-def verbatim(operation: Operation) -> Step:
-    # A view fails where a rewritten step has left its output in another memory format.
-    operator, arguments = operation.operator, operation.arguments
-    if operator is aten.view.default:
-        operator, arguments = (
-            aten.reshape.default,
-            {"self": arguments["self"], "shape": arguments["size"]},
-        )
-    named = [each.name for each in operator._schema.arguments if each.kwarg_only]
-    template, n_positional = list(arguments.values()), len(arguments) - len(named)
-    varying = [
-        place for place, each in enumerate(template) if Value in map(type, leaves({"": each}))
-    ]
-
-    def call(*inputs: Tensor) -> Any:
-        given, filled = iter(inputs), template.copy()
-        for place in varying:
-            if isinstance(template[place], Value):
-                filled[place] = next(given)
-            else:
-                filled[place] = [next(given) if type(e) is Value else e for e in template[place]]
-        keywords = dict(zip(named, filled[n_positional:], strict=True))
-        return operator(*filled[:n_positional], **keywords)
-
-    weights = tuple(each for each in leaves(arguments) if isinstance(each, Tensor))
-    return Step(call, operation.inputs, operation.outputs, weights)
 
 
 class TapeNetwork:
@@ -88,7 +40,7 @@ class TapeNetwork:
         frames = [{self._image: batch.to(self._image.dtype)} for batch in batches]
         del batches
         for step, finished in self._plan(tuple(layers)):
-            if isinstance(step, _Pause):
+            if isinstance(step, Pause):
                 outputs = [frame[step.inputs[0]] for frame in frames]
                 yield step.layer, outputs
                 # Or the caller would keep a whole layer alive while the next is made.
@@ -113,19 +65,20 @@ def _plan(
     steps: list[Step],
     marks: dict[Layer, tuple[int, Value]],
     layers: Sequence[Layer],
-) -> list[tuple[Step | _Pause, list[Value]]]:
+) -> list[tuple[Step | Pause, list[Value]]]:
     """The steps up to the deepest layer, each with the values that nothing reads after it."""
-    pauses = defaultdict[int, list[_Pause]](list)
+    pauses = defaultdict[int, list[Pause]](list)
     for layer in layers:
         position, value = marks[layer]
-        pauses[position].append(_Pause(layer, (value,)))
-    ordered: list[Step | _Pause] = []
+        pauses[position].append(Pause(layer, (value,)))
+    ordered: list[Step | Pause] = []
     start = 0
     for position in sorted(pauses):
         ordered += [*steps[start:position], *pauses[position]]
         start = position
+    ordered = merged(ordered)
     last_use = {value: step for step in ordered for value in (*step.outputs, *step.inputs)}
-    finished = defaultdict[Step | _Pause, list[Value]](list)
+    finished = defaultdict[Step | Pause, list[Value]](list)
     for value, step in last_use.items():
         finished[step].append(value)
     return [(step, finished[step]) for step in ordered]

@@ -4,7 +4,7 @@ A tape has no state, so threads can share it. It can pause at a layer, and it ca
 Whatever does not depend on the image is computed once, while recording.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -55,6 +55,11 @@ class Tape:
     operations: list[Operation] = field(default_factory=list)
     # A layer is this value after this many operations: later ones may overwrite it.
     layers: dict[Layer, tuple[int, Value]] = field(default_factory=dict)
+
+    def drain(self) -> Iterator[Operation]:
+        """Gives up each operation, so that its weights are freed once they have been rearranged."""
+        while self.operations:
+            yield self.operations.pop(0)
 
 
 def leaves(arguments: dict[str, Any]) -> list[Any]:

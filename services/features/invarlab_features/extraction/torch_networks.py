@@ -15,8 +15,9 @@ from invarlab_features.extraction import agreement, cpu_steps
 from invarlab_features.extraction.hooks import HookedNetwork
 from invarlab_features.extraction.images import trial_batch
 from invarlab_features.extraction.interface import Network
-from invarlab_features.extraction.replay import Step, TapeNetwork, verbatim
+from invarlab_features.extraction.replay import TapeNetwork
 from invarlab_features.extraction.runtimes import is_out_of_memory
+from invarlab_features.extraction.steps import Step, step_for
 from invarlab_features.extraction.tape import Tape, UnrecordableError, record
 from invarlab_features.zoo.interface import Outline
 
@@ -73,17 +74,21 @@ def prepare_module(
 
 
 def _verbatim(tape: Tape) -> list[Step]:
-    return [verbatim(operation) for operation in tape.operations]
+    return [step_for({}, operation) for operation in tape.operations]
 
 
 def _fault(
     network: Network, batch: torch.Tensor, expected: agreement.Samples, runtime: Runtime
 ) -> str | None:
+    """With a pause at every layer, and then with none before the last, where steps are merged."""
     try:
-        actual = agreement.network_samples(network, batch, list(expected))
+        for layers in (list(expected), list(expected)[-1:]):
+            actual = agreement.network_samples(network, batch, layers)
+            if fault := agreement.disagreement(actual, expected, runtime.precision):
+                return fault
     except RuntimeError as error:
         if is_out_of_memory(error):
             raise
         # An operator may refuse the memory format that a rewritten step has left.
         return str(error)
-    return agreement.disagreement(actual, expected, runtime.precision)
+    return None

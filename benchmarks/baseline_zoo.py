@@ -1,6 +1,6 @@
 """A zoo model as a lab would run it: eager PyTorch with hooks. It shares only the weights."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -37,13 +37,17 @@ def rdms(name: str, images: Array, device: str) -> list[Array]:
     return [1 - np.corrcoef(output.flatten(1).cpu().numpy()) for output in outputs]
 
 
-def responses(name: str, layer: str, images: Array, device: str) -> Array:
+def survey(names: Sequence[str], images: Array, device: str) -> list[Array]:
+    return [rdm for name in names for rdm in rdms(name, images, device)]
+
+
+def responses(name: str, layer: str, images: Array, repeats: int, device: str) -> Array:
     network, outputs = _network(name, device), list[Tensor]()
     network.get_submodule(layer).register_forward_hook(
         lambda _, __, output: outputs.append(output.flatten(1).to("cpu", copy=True))
     )
     with torch.inference_mode():
-        for start in range(0, len(images), BATCH_SIZE):
+        for start in [*range(0, len(images), BATCH_SIZE)] * repeats:
             network(_normalised(images[start : start + BATCH_SIZE], device))
     return torch.cat(outputs).numpy()
 
@@ -56,13 +60,20 @@ class Measured(Generic[Result]):
     result: Result
 
 
-def measured(work: Callable[..., Result], *arguments: Any, device: str) -> Measured[Result]:
+def measured(
+    work: Callable[..., Result], *arguments: Any, device: str, like: str = ""
+) -> Measured[Result]:
     """In a process that has only loaded its libraries before."""
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        idle_bytes = pool.submit(_warm_up, device).result()
+        idle_bytes = pool.submit(_warm_up, *small_relative(like), device).result()
         with PeakMemory() as memory:
             seconds, result = pool.submit(timed, partial(work, *arguments, device)).result()
     return Measured(seconds, idle_bytes, memory.bytes, result)
+
+
+def small_relative(name: str) -> tuple[str, int]:
+    """A network and size with which both sides load the libraries that `name` needs."""
+    return ("timm:test_vit", 160) if name.startswith("timm:") else ("resnet18", 64)
 
 
 def _keep(outputs: list[Tensor], module: nn.Module, given: tuple[Tensor], output: Tensor) -> None:
@@ -84,6 +95,6 @@ def _normalised(images: Array, device: str) -> Tensor:
     return (torch.tensor(images).to(device).permute(0, 3, 1, 2).contiguous() / 255 - mean) / sd
 
 
-def _warm_up(device: str) -> int:
-    rdms("resnet18", np.random.default_rng(0).integers(0, 256, (2, 64, 64, 3), np.uint8), device)
+def _warm_up(name: str, size: int, device: str) -> int:
+    rdms(name, np.random.default_rng(0).integers(0, 256, (2, size, size, 3), np.uint8), device)
     return psutil.Process().memory_info().rss

@@ -1,6 +1,6 @@
 """The rows for zoo models, over gRPC. Both sides build their networks within the time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -15,8 +15,8 @@ from benchmarks.harness import PeakMemory, Row, require, timed
 from invarlab_proto.features.v1 import features_pb2
 
 SURVEYED = ("resnet50", "vgg16", "mobilenet_v2")
-# The last, so that the baseline loses nothing by running the whole network.
-MODEL, LAYER = "resnet50", "avgpool"
+# One of each further family of the survey, but for the slow DenseNet and ResNeXt.
+SPREAD = ("alexnet", "squeezenet1_1", "googlenet", "shufflenet_v2_x1_0", "mnasnet0_5", "resnet34")
 SIZE = 224
 
 
@@ -30,9 +30,7 @@ def all_layers(_: Path) -> Iterator[Row]:
         baseline_zoo.measured(baseline_zoo.rdms, name, images, device=device) for name in SURVEYED
     ]
     error = max(
-        _relative_error(actual, expected)
-        for (_, found), theirs in zip(runs, plain, strict=True)
-        for actual, expected in zip(found, theirs.result, strict=True)
+        _worst_error(found, theirs.result) for (_, found), theirs in zip(runs, plain, strict=True)
     )
     largest = max(plain, key=lambda each: each.peak_bytes)
     growth = (memory.bytes - idle_bytes) / (largest.peak_bytes - largest.idle_bytes)
@@ -53,21 +51,33 @@ def all_layers(_: Path) -> Iterator[Row]:
     )
 
 
-def one_layer(_: Path) -> Iterator[Row]:
-    images = pictures(1000)
+def survey(_: Path) -> Iterator[Row]:
+    images = pictures(40)
     with _warm_service() as (service, device):
         stimuli = service.put(images)
         with PeakMemory() as memory:
-            ours, (responses,) = timed(
-                lambda: service.respond(service.request(_model(MODEL), stimuli, [LAYER]), stimuli)
+            ours, found = timed(
+                lambda: [rdm for name in SPREAD for rdm in _rdms(service, name, stimuli)]
             )
-    plain = baseline_zoo.measured(baseline_zoo.responses, MODEL, LAYER, images, device=device)
-    error = max(map(_relative_error, responses, plain.result))
-    agreement = require(error < 1e-4, f"worst image within {error:.1e}, on {device}")
-    target = 2 if device == "cuda" else 2.5
-    yield Row(
-        "one layer of ResNet-50, 1,000 images", ours, plain.seconds, target, agreement, memory.bytes
-    )
+    plain = baseline_zoo.measured(baseline_zoo.survey, SPREAD, images, device=device)
+    error = _worst_error(found, plain.result)
+    agreement = require(error < 1e-4, f"worst of {len(found)} RDMs within {error:.1e}, on {device}")
+    work = f"all-layer RDMs, {len(SPREAD)} smaller networks, 40 images"
+    yield Row(work, ours, plain.seconds, 2, agreement, memory.bytes)
+
+
+def one_layer(_: Path) -> Iterator[Row]:
+    yield _one_layer("ResNet-50", "resnet50", "avgpool", 1000, cpu_target=2.5)
+
+
+def transformer(_: Path) -> Iterator[Row]:
+    """A GPU gets ten times the images, or it would time little but building the network."""
+    yield _one_layer("ViT-S/16", "timm:vit_small_patch16_224", "head", 400, cuda_repeats=10)
+
+
+def one_layer_tenfold(_: Path) -> Iterator[Row]:
+    """For a GPU: two cores would take a quarter of an hour, so they get 1,000 images."""
+    yield _one_layer("ResNet-50", "resnet50", "avgpool", 1000, cpu_target=2.5, cuda_repeats=10)
 
 
 def flat_memory(_: Path) -> Iterator[Row]:
@@ -76,7 +86,7 @@ def flat_memory(_: Path) -> Iterator[Row]:
     with _warm_service() as (service, device):
         thousand = service.put(pictures(1000))
         for repeats in (1, 10):
-            stimuli = Stimuli(thousand.keys * repeats, thousand.ids * repeats)
+            stimuli = _repeated(thousand, repeats)
             request = service.request(_model("resnet18"), stimuli, ["layer3"])
             with PeakMemory() as memory:
                 seconds.append(timed(partial(_drain, service, request, stimuli))[0])
@@ -104,12 +114,38 @@ def pictures(n_images: int) -> Array:
     return smooth
 
 
+def _one_layer(
+    title: str, name: str, layer: str, n_images: int, cpu_target: float = 2, cuda_repeats: int = 1
+) -> Row:
+    """A last layer, so that the baseline loses nothing by running the whole network."""
+    images = pictures(n_images)
+    with _warm_service(name) as (service, device):
+        repeats, target = (cuda_repeats, 2.0) if device == "cuda" else (1, cpu_target)
+        stimuli = _repeated(service.put(images), repeats)
+        with PeakMemory() as memory:
+            ours, (responses,) = timed(
+                lambda: service.respond(service.request(_model(name), stimuli, [layer]), stimuli)
+            )
+    plain = baseline_zoo.measured(
+        baseline_zoo.responses, name, layer, images, repeats, device=device, like=name
+    )
+    error = _worst_error(responses, plain.result)
+    agreement = require(error < 1e-4, f"worst image within {error:.1e}, on {device}")
+    work = f"one layer of {title}, {len(responses):,} images"
+    return Row(work, ours, plain.seconds, target, agreement, memory.bytes)
+
+
+def _repeated(stimuli: Stimuli, repeats: int) -> Stimuli:
+    return Stimuli(stimuli.keys * repeats, stimuli.ids * repeats)
+
+
 @contextmanager
-def _warm_service() -> Iterator[tuple[Service, str]]:
+def _warm_service(name: str = "") -> Iterator[tuple[Service, str]]:
     """Its libraries and kernels are loaded, by a small network that no row uses."""
     with feature_service() as service:
-        model, stimuli = _model("resnet18"), service.put(pictures(2))
-        model.preprocessing.size = 64
+        small, size = baseline_zoo.small_relative(name)
+        model, stimuli = _model(small), service.put(pictures(2))
+        model.preprocessing.size = size
         request = service.request(model, stimuli, ["all"])
         service.compare(request, stimuli)
         yield service, request.runtime.device
@@ -117,7 +153,10 @@ def _warm_service() -> Iterator[tuple[Service, str]]:
 
 def _model(name: str) -> features_pb2.Model:
     drawn = features_pb2.Initialisation(scheme=baseline_zoo.SCHEME)
-    return features_pb2.Model(name=name, weights="random", initialisation=drawn)
+    given = features_pb2.Preprocessing(mean=baseline_zoo.MEAN, sd=baseline_zoo.SD)
+    return features_pb2.Model(
+        name=name, weights="random", initialisation=drawn, preprocessing=given
+    )
 
 
 def _rdms(service: Service, name: str, stimuli: Stimuli) -> list[Array]:
@@ -130,5 +169,6 @@ def _drain(service: Service, request: features_pb2.RespondRequest, stimuli: Stim
         pass
 
 
-def _relative_error(actual: Array, expected: Array) -> float:
-    return float(np.linalg.norm(actual - expected) / np.linalg.norm(expected))
+def _worst_error(actual: Iterable[Array], expected: Iterable[Array]) -> float:
+    pairs = zip(actual, expected, strict=True)
+    return float(np.max([np.linalg.norm(a - e) / np.linalg.norm(e) for a, e in pairs]))

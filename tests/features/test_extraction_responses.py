@@ -10,7 +10,7 @@ from PIL import Image
 from torch import nn
 
 from invarlab_core.errors import InputError
-from invarlab_features.extraction import cpu_steps, torch_networks
+from invarlab_features.extraction import cpu_attention, cpu_steps, torch_networks
 from invarlab_features.extraction.hooks import HookedNetwork
 from invarlab_features.extraction.replay import TapeNetwork
 from invarlab_features.zoo.interface import Initialisation
@@ -157,6 +157,18 @@ def test_wide_linear_layers_share_their_weights_but_not_their_rounding():
     assert subject.network().batches_per_task > 1
     alone, together = (subject.respond(each, ["1"])[0] for each in (images[6:7], images))
     np.testing.assert_array_equal(alone[0], together[6])
+
+
+@pytest.mark.parametrize("spread", [0.1, 1.0, 30.0])
+def test_attention_has_the_accuracy_of_float32_and_keeps_nan(spread):
+    drawn = torch.randn(37, 3, 2, 10, generator=torch.Generator().manual_seed(0))
+    queries, keys, values = drawn.permute(1, 2, 0, 3)
+    queries[1, 3, 0] = torch.nan
+    keys, values, actual = keys[:, :21], values[:, :21], torch.empty(37, 2, 10).transpose(0, 1)
+    cpu_attention.attend(queries.numpy(), keys.numpy(), values.numpy(), spread, actual.numpy())
+    expected = (spread * queries.double() @ keys.double().mT).softmax(-1) @ values.double()
+    assert actual.isnan().sum() == 10
+    assert relative_error(actual.nan_to_num().numpy(), expected.nan_to_num()) < 2e-6
 
 
 def test_grey_images_and_other_sizes_are_those_of_pillow(awkward):

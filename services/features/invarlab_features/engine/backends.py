@@ -14,7 +14,7 @@ from invarlab_features.engine.patches.probing import PatchNetwork
 from invarlab_features.libraries import imported
 
 # Raise this with any change that can alter a bit of a response; it is part of cache keys.
-ENGINE_VERSION = 4
+ENGINE_VERSION = 5
 
 
 def resolve_device(device: str) -> Device:

@@ -13,7 +13,7 @@ from torch import Tensor
 from invarlab_features.engine.batching import in_order
 from invarlab_features.engine.cpu_convolution import USE_ONEDNN
 from invarlab_features.engine.interface import Floats
-from invarlab_features.extraction import cpu_kernels, cpu_winograd
+from invarlab_features.extraction import cpu_attention, cpu_kernels, cpu_winograd
 from invarlab_features.extraction.running import on_worker
 from invarlab_features.extraction.steps import (
     NO_FINISH,
@@ -45,6 +45,7 @@ def rewritten(pool: Executor, workers: int, tape: Tape) -> list[Step]:
         aten.linear.default: _linear,
         aten.batch_norm.default: partial(batch_norm, _finish),
         aten.max_pool2d.default: _max_pool,
+        aten.scaled_dot_product_attention.default: _attention,
     }
     rewrite = partial(on_worker, partial(step_for, rewrites))
     return list(in_order(pool, rewrite, tape.drain(), 8 * workers))
@@ -152,6 +153,26 @@ def _max_pool(operation: Operation) -> Step | None:
         return pooled.permute(0, 3, 1, 2)
 
     return Step(call, (maps,), operation.outputs)
+
+
+def _attention(operation: Operation) -> Step | None:
+    given, (queries, keys, values) = operation.arguments, operation.inputs
+    is_plain = given["attn_mask"] is None and not (given["is_causal"] or given["dropout_p"])
+    if not (is_plain and _is_one_image(queries)):
+        return None
+    _, heads, n_queries, n_features = queries.shape
+    if not keys.shape == values.shape == (1, heads, keys.shape[-2], n_features):
+        return None
+    scale = n_features**-0.5 if given["scale"] is None else given["scale"]
+
+    def call(*tensors: Tensor) -> Tensor:
+        # In the order of memory that joining the heads needs next.
+        out = torch.empty(1, n_queries, heads, n_features).transpose(1, 2)
+        query, key, value, result = (each.numpy()[0] for each in (*tensors, out))
+        cpu_attention.attend(query, key, value, scale, result)
+        return out
+
+    return Step(call, operation.inputs, operation.outputs)
 
 
 def _by_position(maps: Tensor) -> Floats:

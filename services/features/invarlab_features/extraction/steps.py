@@ -17,6 +17,8 @@ from invarlab_features.extraction.tape import Operation, Value, aten, leaves
 from invarlab_features.zoo.interface import Layer
 
 UNBOUNDED = (-inf, inf)
+# The arguments that are not weights or masks.
+_DATA = ({"input"}, {"self"}, {"query", "key", "value"})
 
 
 class Finish(NamedTuple):
@@ -63,13 +65,14 @@ class Pause:
     outputs: tuple[()] = ()
 
 
-# By operator, for operations whose first argument alone depends on the image.
+# By operator, for operations whose weights do not depend on the image.
 Rewrites = Mapping[Any, Callable[[Operation], Step | None]]
 
 
 def step_for(rewrites: Rewrites, operation: Operation) -> Step:
-    rewrite, first = rewrites.get(operation.operator), next(iter(operation.arguments.values()))
-    step = rewrite(operation) if rewrite and operation.inputs == (first,) else None
+    rewrite, given = rewrites.get(operation.operator), operation.arguments
+    varying = {name for name, argument in given.items() if isinstance(argument, Value)}
+    step = rewrite(operation) if rewrite and varying in _DATA else None
     return step or _verbatim(operation)
 
 

@@ -18,6 +18,9 @@ from invarlab_features.extraction.steps import (
 )
 from invarlab_features.extraction.tape import Operation, Tape, aten
 
+# For the convolutions that are left to cuDNN: grouped, dilated, or of odd widths.
+CUDNN_FORMAT = torch.channels_last
+
 
 @torch.inference_mode()
 def trial_error(device: str) -> float:
@@ -44,16 +47,21 @@ def rewritten(tape: Tape) -> list[Step]:
 
 
 def _convolution(operation: Operation) -> Step | None:
-    weight, (padding, stride, dilation, groups) = operation.arguments["weight"], geometry(operation)
-    if (
-        not are_float_maps(operation.inputs[0])
-        or len(weight) % QUAD
-        or groups > 1
-        or dilation != [1, 1]
-    ):
+    (maps,), given = operation.inputs, operation.arguments
+    weight, bias = given["weight"], given["bias"]
+    padding, stride, dilation, groups = geometry(operation)
+    if not are_float_maps(maps):
         return None
-    convolve = Convolution(weight, operation.arguments["bias"], padding, stride)
-    return finishing_step(convolve, operation, convolve.n_bytes)
+    if groups == 1 and dilation == [1, 1] and len(weight) % QUAD == 0:
+        convolve = Convolution(weight, bias, padding, stride)
+        return finishing_step(convolve, operation, convolve.n_bytes)
+    arranged = weight.contiguous(memory_format=CUDNN_FORMAT)
+
+    def call(x: Tensor) -> Tensor:
+        x = x.contiguous(memory_format=CUDNN_FORMAT)
+        return F.conv2d(x, arranged, bias, stride, padding, dilation, groups)
+
+    return Step(call, (maps,), operation.outputs, (arranged,))
 
 
 def _linear(operation: Operation) -> Step | None:

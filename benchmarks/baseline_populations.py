@@ -1,5 +1,8 @@
 """RSA with rsatoolbox, and pattern invariance with NumPy and SciPy, as a lab would write them."""
 
+# rsatoolbox has few annotations.
+# mypy: disable-error-code="attr-defined, no-untyped-call"
+
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -47,7 +50,7 @@ def _drawn(models: RDMs, data: RDMs, seeds: Array) -> Array:
 def read_table(path: Path) -> Array:
     """(subjects, identities, levels, runs, voxels)."""
     table = pd.read_csv(path, index_col=LABELS).sort_index()
-    return table.to_numpy().reshape(*table.index.levshape, -1)  # type: ignore[attr-defined]
+    return table.to_numpy().reshape(*table.index.levshape, -1)
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,7 @@ def pattern_invariance(betas: Array, draws: int, figure: Path, cores: int) -> In
     n_subjects, n_identities = r.shape[:2]
     rng, values = np.random.default_rng(0), []
     for _ in range(draws):
-        picks = rng.integers(n_identities, size=n_identities)
+        picks = rng.choice(n_identities, n_identities)
         mean = r[rng.integers(n_subjects, size=n_subjects)].mean(axis=0)
         values.append(_invariance(*_within_and_across(mean, picks)))
     within, across = _within_and_across(r.mean(axis=0), np.arange(n_identities))

@@ -22,7 +22,7 @@ def test_only_a_few_pieces_are_read_ahead():
 
 
 def test_pieces_too_large_to_hold_twice_stay_on_one_thread():
-    threads = Cores(8).map(lambda _: threading.get_ident(), range(4), bytes_each=1 << 30)
+    threads = Cores(8).map(lambda _: threading.get_ident(), range(4), bytes_each=2 << 30)
     assert set(threads) == {threading.get_ident()}
 
 

@@ -191,3 +191,13 @@ def test_ten_thousand_voxels_need_little_memory():
     tracemalloc.stop()
     assert peak < 6 * recording.parts[0].values.nbytes
     assert pd.notna(study.row("invariance")["invariance"])
+
+
+def test_responses_stored_in_single_precision_are_analysed_in_double():
+    (part,) = simulated({"IT": {"invariance": 0.5}}, runs=2, repeats=2).parts
+    single = (1000 + part.values).astype(np.float32)
+    narrow, wide = (
+        Study(recorded(responses(part.labels, values))).table("similarity")
+        for values in (single, single.astype(float))
+    )
+    assert narrow.equals(wide)

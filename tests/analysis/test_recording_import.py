@@ -233,7 +233,10 @@ def test_a_large_region_has_a_small_summary(read):
 
 def test_a_stored_recording_comes_back_the_same(read, tmp_path, monkeypatch):
     path = tmp_path / "stored"
-    for recording, _ in (read(csv(BOTH)), read(npy(RDMS), measure="x", **STACK, **IN_ORDER)):
+    single = read(npy(PATTERNS[0].astype(">f4")), axes=["condition", "channel"], **IN_ORDER)
+    assert single[0].parts[0].values.dtype == np.float32
+    rdms = read(npy(RDMS), measure="x", **STACK, **IN_ORDER)
+    for recording, _ in (read(csv(BOTH)), single, rdms):
         stored.write_recording(recording, path)
         loaded = stored.load_recording(path)
         assert vars(loaded) | {"parts": None} == vars(recording) | {"parts": None}

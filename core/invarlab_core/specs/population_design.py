@@ -9,7 +9,7 @@ from invarlab_core.specs.stimulus_sets import Design, count_images
 from invarlab_core.specs.studies import PopulationSpec
 from invarlab_core.specs.unit_design import Layer, Layers
 
-# SciPy writes a .mat file from memory, through a copy.
+# A .mat file is written by column, in passes whose time grows with the square of its size.
 MAX_MAT_BYTES = 1 << 30
 
 

@@ -34,9 +34,9 @@ def training_figure(
             axes.fill_between(x, own["low"], own["high"], color=colour, alpha=0.12, lw=0)
         for name, value in baselines[title].items():
             dashes = _DASHES[names.index(name) % len(_DASHES)]
-            colour = style.GREY if name == "Pixels" else style.RED
+            ink = style.GREY if name == "Pixels" else style.RED
             if np.isfinite(value):
-                axes.axhline(value, linestyle=dashes, color=colour, lw=1, label=f" {name}")
+                axes.axhline(value, linestyle=dashes, color=ink, lw=1, label=f" {name}")
         axes.set(xlabel="Checkpoint", ylabel=measure)
         axes.locator_params(axis="x", nbins=5, integer=True)
 

@@ -124,9 +124,10 @@ class _Trials:
             raise InputError(f"{self.owner} gives a `run` for only some rows.", "recordings")
         self.runs = natural_ranks(part.labels["run"])
         self.has_runs = bool(self.runs.any())
-        self.values = normalised(part.values, design.spec.normalise)
+        values = np.ascontiguousarray(part.values, np.float64)
+        self.values = normalised(values, design.spec.normalise)
         # Unnumbered repeats get an order that is arbitrary, but not that of the file's rows.
-        checksums = np.array([zlib.crc32(row) for row in np.ascontiguousarray(part.values)])
+        checksums = np.array([zlib.crc32(row) for row in values])
         self.order = np.lexsort((checksums, natural_ranks(part.labels["repeat"]), self.conditions))
 
     def compare(self, rows: Indices, channels: Indices) -> Comparisons:
@@ -152,7 +153,7 @@ class _Trials:
         if self.values.shape[1] < MIN_CORRELATED:
             return Decoded.of(plan, None)
         patterns = np.empty(self.values.shape)
-        size = _CACHED_VALUES // patterns.shape[1] + 1
+        size = _CACHED_VALUES // self.values.shape[1] + 1
         for start in range(0, len(order), size):
             block = slice(start, start + size)
             patterns[block] = unit_deviations(self.values[order[block]], axis=1)

@@ -14,6 +14,7 @@ from natsort import natsort_keygen
 
 from invarlab_analysis.recordings.blocks import GROUP_LABELS, Block, Findings, groups
 from invarlab_analysis.recordings.dissimilarities import checked_rdm
+from invarlab_analysis.recordings.files.variables import Array
 from invarlab_analysis.recordings.name_index import some
 from invarlab_analysis.recordings.readings import NEEDS_LABELS
 from invarlab_analysis.recordings.recording import (
@@ -25,7 +26,7 @@ from invarlab_analysis.recordings.recording import (
     condition_id,
     part_title,
 )
-from invarlab_analysis.stats.arrays import Floats, Indices, Mask
+from invarlab_analysis.stats.arrays import Indices, Mask
 from invarlab_core.errors import InputError
 from invarlab_core.levels import level_value
 from invarlab_core.specs.recording import RecordingSpec
@@ -143,14 +144,16 @@ def _responses(
         return None
     labels, rows = labels.loc[filled, PATTERN_LABELS], rows[filled]
 
-    def patterns(rows: Indices) -> Floats:
+    def patterns(rows: Indices) -> Array:
         chosen = values[rows] if kept.all() else values[np.ix_(rows, kept)]
-        return np.ascontiguousarray(chosen, np.float64)
+        return np.ascontiguousarray(chosen, np.result_type(chosen, np.float32))
 
     keys = [_ranks(labels[name]) for name in ("repeat", "run", "id", "level", "identity")]
     if has_copies := _has_unnumbered_repeats(labels, title):
         # They go by a hash, which favours no half of a split.
-        digests = [hashlib.sha256(pattern).digest() for pattern in patterns(rows)]
+        digests = [
+            hashlib.sha256(pattern.astype(np.float64)).digest() for pattern in patterns(rows)
+        ]
         keys.insert(0, np.array(digests))
     order = np.lexsort(keys)
     labels = labels.iloc[order].reset_index(drop=True)

@@ -2,8 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from invarlab_analysis.stats.arrays import Floats
 
@@ -17,8 +20,9 @@ class Responses:
     labels: pd.DataFrame
     """A row for each pattern, with `id`, `identity`, `level`, `class`, `run` and `repeat`. All
     are text or None; a level is spelled by `invarlab_core.levels.level_text`."""
-    values: Floats
-    """(patterns, channels), all finite: channels with missing values were masked on import."""
+    values: NDArray[np.floating[Any]]
+    """(patterns, channels), all finite: channels with missing values were masked on import. They
+    are in single precision where that loses nothing of the file's type."""
     channels: list[str]
 
 
@@ -54,9 +58,9 @@ SIMULATED = " (simulated)"
 
 
 def working_bytes(parts: Iterable[Part]) -> int:
-    """Roughly what an analysis of the largest needs, which is two copies of it."""
+    """Roughly what an analysis of the largest needs, which is three copies in double precision."""
     arrays = (part.matrix if isinstance(part, Rdm) else part.values for part in parts)
-    return 2 * max((array.nbytes for array in arrays), default=0)
+    return 3 * 8 * max((array.size for array in arrays), default=0)
 
 
 def condition_id(identity: str, level: str | None) -> str:

@@ -12,7 +12,7 @@ from invarlab_core.errors import InputError
 
 FORMAT_VERSION = 1
 _KINDS: dict[str, type[Part]] = {"values": Responses, "matrix": Rdm}
-_TYPE = np.dtype("<f8")
+_ALIGNMENT = 8
 
 
 def write_recording(recording: Recording, path: Path) -> None:
@@ -20,13 +20,15 @@ def write_recording(recording: Recording, path: Path) -> None:
     for part in recording.parts:
         fields = dict(vars(part))
         array = "matrix" if isinstance(part, Rdm) else "values"
-        arrays.append(np.ascontiguousarray(fields.pop(array), _TYPE))
+        arrays.append(fields.pop(array))
         labels = {name: part.labels[name].tolist() for name in part.labels}
         parts.append(fields | {"labels": labels, "array": array, "shape": arrays[-1].shape})
-    header = json.dumps(vars(recording) | {"parts": parts, "version": FORMAT_VERSION}).encode()
+    dtype = np.result_type(*{array.dtype for array in arrays}).str
+    about = {"parts": parts, "dtype": dtype, "version": FORMAT_VERSION}
+    header = json.dumps(vars(recording) | about).encode()
     with path.open("wb") as file:
-        file.write(header + b" " * (-(len(header) + 1) % _TYPE.itemsize) + b"\n")
-        file.writelines(array.data for array in arrays)
+        file.write(header + b" " * (-(len(header) + 1) % _ALIGNMENT) + b"\n")
+        file.writelines(np.ascontiguousarray(array, dtype).data for array in arrays)
 
 
 def load_recording(path: Path) -> Recording:
@@ -35,7 +37,7 @@ def load_recording(path: Path) -> Recording:
         header = json.loads(file.readline())
         if header.pop("version") != FORMAT_VERSION:
             raise InputError(f"{header['name']} was stored by another version. Import it again.")
-        values = np.asarray(np.memmap(file, _TYPE, "c", file.tell()))
+        values = np.asarray(np.memmap(file, header.pop("dtype"), "c", file.tell()))
     parts = []
     for fields in header["parts"]:
         array, shape = fields.pop("array"), fields.pop("shape")

@@ -9,7 +9,7 @@ from typing import TypeVar
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 
-_WORKING_BYTES = 1 << 30
+_WORKING_BYTES = 1600 << 20
 
 
 @dataclass(frozen=True)

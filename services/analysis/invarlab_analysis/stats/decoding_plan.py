@@ -139,14 +139,14 @@ def _evened(train: Indices, case: Indices, target: Indices, level: Indices, turn
     np.maximum.at(sizes, cell, rank + 1)
     np.minimum.at(fewest, level[train], sizes[cell])
     kept = fewest[level[train]]
-    return train[(rank + turn * kept) % sizes[cell] < kept]
+    return np.compress((rank + turn * kept) % sizes[cell] < kept, train)
 
 
 def _ranks(members: Indices, groups: Indices) -> Indices:
     """Each one's place among its group's distinct members."""
     firsts = groups * (members.max() + 1)
     distinct, places = np.unique(firsts + members, return_inverse=True)
-    return places - np.searchsorted(distinct, firsts)
+    return np.asarray(places - np.searchsorted(distinct, firsts))
 
 
 def _codes(labels: Labels | None) -> Indices | None:

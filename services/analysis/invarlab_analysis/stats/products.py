@@ -144,7 +144,7 @@ class Products:
         residual = _squared_distances(inner[:-1, :-1])
         residual -= np.square(gaps, out=gaps)
         residual /= np.outer(2 * lengths, lengths, out=gaps)
-        return np.clip(residual, 0, 2, out=residual)
+        return np.asarray(np.clip(residual, 0, 2, out=residual))
 
 
 def condensed(matrix: Floats) -> Floats:

@@ -8,10 +8,9 @@ from invarlab_analysis.stats.detection import (
     accuracies,
     activity,
     draw_split,
-    products_in,
     products_of,
+    summed_products,
 )
-from invarlab_analysis.stats.gram import centred_gram
 
 LABELS = np.arange(120) < 60
 
@@ -23,10 +22,9 @@ def responses(rng, signal):
     return values
 
 
-def from_gram(values):
-    return products_in(
-        centred_gram(np.array_split(values.reshape(-1, values.shape[-1]), 3, axis=1))
-    )
+def summed(values):
+    blocks = np.array_split(values.reshape(-1, values.shape[-1]), 3, axis=1)
+    return summed_products(blocks, np.r_[:120, 240:360])
 
 
 def on_demand(values):
@@ -43,30 +41,36 @@ def test_no_identity_is_on_both_sides(seed, n_twins, n_train):
     assert np.bincount(LABELS[split.test]).tolist() == [60 - n_train, 60 - n_train]
 
 
-@pytest.mark.parametrize("products", [from_gram, on_demand])
+@pytest.mark.parametrize("products", [summed, on_demand])
 @pytest.mark.parametrize("c", [1, 0.001])
-@pytest.mark.parametrize("train_level", [0, 1])
+@pytest.mark.parametrize("train_level", [0, 2])
 def test_equals_a_linear_svm_on_the_raw_responses(train_level, c, products):
     rng = np.random.default_rng(0)
     values, split = responses(rng, [4, 2, 1]), draw_split(60, 40, 4, rng)
     svm = SVC(kernel="linear", C=c).fit(values[train_level, split.train], LABELS[split.train])
     expected = [svm.score(level[split.test], LABELS[split.test]) for level in values]
-    assert accuracies(products(values), 3, LABELS, split, train_level, c).tolist() == expected
+    assert (
+        accuracies(products(values), LABELS, split, train_level, range(3), c).tolist() == expected
+    )
 
 
 def test_a_planted_signal_is_found_and_shuffled_labels_give_chance():
     rng = np.random.default_rng(1)
-    products = from_gram(responses(rng, [15, 15, 0]))
+    products = summed(responses(rng, [15, 15, 0]))
     splits = [draw_split(60, 40, 4, rng) for _ in range(60)]
-    true = np.mean([accuracies(products, 3, LABELS, split, 0, 1) for split in splits], axis=0)
+    true = np.mean(
+        [accuracies(products, LABELS, split, 0, range(3), 1) for split in splits], axis=0
+    )
     assert true == pytest.approx([1, 1, 0.5], abs=0.03)
-    shuffled = [accuracies(products, 3, rng.permutation(LABELS), split, 0, 1) for split in splits]
+    shuffled = [
+        accuracies(products, rng.permutation(LABELS), split, 0, range(3), 1) for split in splits
+    ]
     assert np.mean(shuffled, axis=0) == pytest.approx([0.5] * 3, abs=0.04)
 
 
 def test_silent_units_give_exactly_chance():
     split = draw_split(60, 40, 4, np.random.default_rng(0))
-    assert accuracies(on_demand(np.zeros((2, 120, 5))), 2, LABELS, split, 0, 1).tolist() == [
+    assert accuracies(on_demand(np.zeros((2, 120, 5))), LABELS, split, 0, [0, 1], 1).tolist() == [
         0.5,
         0.5,
     ]

@@ -182,6 +182,10 @@ def _check_sizes(design: UnitDesign, collection: CollectionSummary, limits: Limi
             raise InputError(f"It must be below the {n_points} images.", "clustering.perplexity")
     if decoded := sets.get("decoding"):
         require_within(decoded.n_images, "images in one matrix", limits, "max_similarity_images")
+    if "detection" in sets:
+        # The target's and as many others, at the reference level and over the varied range.
+        n_trained = 4 * spec.detection.identities
+        require_within(n_trained, "images to train detectors on", limits, "max_similarity_images")
     n_seeds = len(spec.stimuli.seed)
     n_rendered = n_seeds * sum(views.n_images for views in sets.values())
     require_within(

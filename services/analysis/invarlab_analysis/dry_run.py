@@ -13,7 +13,8 @@ from invarlab_core.specs.features_study import FeaturesStudySpec
 from invarlab_core.specs.population_design import compares_images, readout_bytes
 
 _BOOKKEEPING = ("conclude", "conclude_sweep")
-# As measured: a process with its libraries, and the feature service with a middling network too.
+# Round allowances for a process's libraries and buffers. The feature service's also covers weights
+# like ResNet-50's; a plan does not learn their size, so larger ones come on top.
 _WORKER_BYTES, _SERVICE_BYTES = 400_000_000, 1_300_000_000
 # Beyond this the feature service keeps a layer's responses on disk.
 _HELD_BYTES = 1_200_000_000

@@ -55,8 +55,8 @@ def measure_detection(
                     products_of(population.values[np.ix_(rows, drawn)]),
                     settings.detection.c,
                 )
-                varied, fixed = (accuracies(products, 2, labels, split, at, c) for at in (1, 0))
-                scores.append([varied[1], *fixed])
+                varied = accuracies(products, labels, split, 1, [1], c)
+                scores.append([*varied, *accuracies(products, labels, split, 0, [0, 1], c)])
             columns = {
                 "units": name,
                 "train_range": [width, 0.0, 0.0],

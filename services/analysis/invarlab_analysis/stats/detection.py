@@ -1,9 +1,13 @@
 """Telling a target from other objects with a linear SVM (Cheon, Baek & Paik 2022)."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import iadd
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn import config_context
 from sklearn.svm import SVC
 
@@ -49,25 +53,37 @@ def draw_split(n: int, n_train: int, n_twins: int, rng: np.random.Generator) -> 
     return Split(np.flatnonzero(in_training), np.flatnonzero(~in_training))
 
 
-def products_in(gram: Floats) -> Products:
-    return lambda rows, columns: gram[np.ix_(rows, columns)]
-
-
 def products_of(responses: Responses) -> Products:
-    """Those of `centred_gram`, made on demand: a split needs few of them."""
-    centred = responses - responses.mean(axis=0, dtype=float)
+    """Made on demand, from (images, a few units): a split needs few of them."""
+    centred = _centred(responses)
     return lambda rows, columns: centred[rows] @ centred[columns].T
 
 
+def summed_products(blocks: Iterable[NDArray[Any]], trained: Indices) -> Products:
+    """Made once, from blocks (images, some units), of all images with the rising `trained`."""
+    total = reduce(iadd, (each @ each[trained].T for each in map(_centred, blocks)))
+    return lambda rows, columns: total[np.ix_(rows, trained.searchsorted(columns))]
+
+
+def _centred(responses: NDArray[Any]) -> Floats:
+    """A linear SVM is blind to each unit's mean, which would otherwise swamp the products."""
+    return np.asarray(responses - responses.mean(axis=0, dtype=float))
+
+
 def accuracies(
-    products: Products, n_levels: int, labels: Mask, split: Split, train_level: int, c: float
+    products: Products,
+    labels: Mask,
+    split: Split,
+    train_level: int,
+    test_levels: Sequence[int],
+    c: float,
 ) -> Floats:
-    """Per level, the test accuracy after training at one level.
+    """Per test level, the accuracy after training at one level.
 
     The images are numbered level by level, and `labels` are those of one level.
     """
     train = train_level * len(labels) + split.train
-    tests = len(labels) * np.arange(n_levels)[:, None] + split.test
+    tests = len(labels) * np.array(test_levels)[:, None] + split.test
     with config_context(assume_finite=True, skip_parameter_validation=True):
         svm = SVC(C=c, kernel="precomputed").fit(products(train, train), labels[split.train])
         guesses = svm.predict(products(tests.ravel(), train)).reshape(tests.shape)

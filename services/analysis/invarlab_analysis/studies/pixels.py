@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from invarlab_analysis.stats.arrays import Floats, Indices
-from invarlab_analysis.stats.gram import centred_gram
+from invarlab_analysis.stats.arrays import Indices
 from invarlab_analysis.stats.pixels import Images
 from invarlab_analysis.step_run import StepRun
 from invarlab_analysis.studies.stimuli import read_images, render
@@ -48,6 +47,6 @@ class Pixels:
             yield rows, shard["pixels"]
 
 
-def pixel_gram(images: Images) -> Floats:
-    """`centred_gram` of images (..., pixels), in parts so that few of them are floats at once."""
-    return centred_gram(np.array_split(images.reshape(-1, images.shape[-1]), 32, axis=1))
+def pixel_blocks(images: Images) -> list[Images]:
+    """Of images (..., pixels): (images, some pixels), so that few of them are floats at once."""
+    return np.array_split(images.reshape(-1, images.shape[-1]), 32, axis=1)

@@ -13,7 +13,7 @@ from invarlab_analysis.stats.clustering import embed
 from invarlab_analysis.stats.gram import centred_gram
 from invarlab_analysis.studies.analysis import Analysis, LayerResults, values_of
 from invarlab_analysis.studies.network import Network
-from invarlab_analysis.studies.pixels import Pixels, pixel_gram
+from invarlab_analysis.studies.pixels import Pixels, pixel_blocks
 from invarlab_analysis.studies.shown import Manifest
 from invarlab_core.db.schema import Json
 from invarlab_core.specs.unit_design import UnitDesign
@@ -31,7 +31,7 @@ def run(network: Network) -> None:
 
 def on_pixels(pixels: Pixels) -> None:
     design, manifest = pixels.design, pixels.manifest("selectivity")
-    gram = pixel_gram(pixels.images("selectivity", manifest.rows(design.classes)))
+    gram = centred_gram(pixel_blocks(pixels.images("selectivity", manifest.rows(design.classes))))
     for row in _tables("pixels", gram, design, manifest, pixels.rng("pixel_clustering")):
         pixels.record(*row)
 

@@ -14,7 +14,7 @@ from invarlab_analysis.stats.decoding_plan import plan_decoding
 from invarlab_analysis.stats.gram import centred_gram
 from invarlab_analysis.studies.analysis import Analysis, LayerResults, values_of
 from invarlab_analysis.studies.network import Network
-from invarlab_analysis.studies.pixels import Pixels, pixel_gram
+from invarlab_analysis.studies.pixels import Pixels, pixel_blocks
 from invarlab_core.db.schema import Json
 from invarlab_core.specs.unit_axis import Level
 
@@ -40,7 +40,7 @@ def on_pixels(pixels: Pixels) -> None:
     design = pixels.design
     rows = pixels.manifest("decoding").rows(design.classes)
     images = pixels.images("decoding", rows)
-    gram, n_pixels = pixel_gram(images), images.shape[-1]
+    gram, n_pixels = centred_gram(pixel_blocks(images)), images.shape[-1]
     for table, columns in _tables("pixels", n_pixels, gram, rows, design.levels.decoded):
         pixels.record(table, None, columns)
 

@@ -25,13 +25,13 @@ from invarlab_analysis.stats.detection import (
     accuracies,
     activity,
     draw_split,
-    products_in,
     products_of,
+    summed_products,
 )
-from invarlab_analysis.stats.gram import centred_gram
 from invarlab_analysis.studies.analysis import Analysis, LayerResults, values_of
 from invarlab_analysis.studies.network import Network
-from invarlab_analysis.studies.pixels import Pixels, pixel_gram
+from invarlab_analysis.studies.pixels import Pixels, pixel_blocks
+from invarlab_analysis.studies.responses import BLOCK_VALUES
 from invarlab_analysis.studies.shown import Manifest
 from invarlab_core.db.schema import Json
 from invarlab_core.specs.unit_design import UnitDesign
@@ -66,7 +66,7 @@ def on_pixels(pixels: Pixels) -> None:
         pixels.advance(place / len(design.targets))
         rows = _image_rows(design, own, others, target)
         images = np.concatenate(list(map(pixels.images, sets, rows)), axis=1)
-        products = products_in(pixel_gram(images))
+        products = summed_products(pixel_blocks(images), _trained(design))
         splits = _draw_splits(design, pixels.rng("pixels", target))
         scores = _score_columns(design, (products for _ in splits), splits)
         who = {"model": None, "seed": None, "class": target, "units": PIXELS}
@@ -84,7 +84,7 @@ def _blocks(network: Network, layer: str, target: str) -> Iterator[tuple[slice, 
     shown, others = (
         network.layer_responses(name, [layer])[layer] for name in ("detection", "distractors")
     )
-    step = 4096
+    step = max(BLOCK_VALUES // (2 * ours.size), 256)
     for start in range(0, shown.n_units, step):
         units = slice(start, min(start + step, shown.n_units))
         both = np.concatenate([shown.columns(units)[ours], others.columns(units)[theirs]], axis=1)
@@ -112,7 +112,7 @@ def _detect(network: Network, layer: str, target: str, pools: dict[str, Indices]
             )
             yield block
 
-    of_all = products_in(centred_gram(keeping_drawn_units()))
+    of_all = summed_products(keeping_drawn_units(), _trained(design))
     responses = np.hstack(kept)
     for name in (name for name in group_labels(design.axis) if name != PIXELS):
         network.keep_going()
@@ -145,6 +145,12 @@ def _image_rows(
     return detection.rows([target])[0], others[:, : design.spec.detection.identities]
 
 
+def _trained(design: UnitDesign) -> Indices:
+    """Among a task's images, those at the reference level and over the varied range."""
+    ranges, n = design.levels.ranges, 2 * design.spec.detection.identities
+    return np.r_[:n, n * ranges.index(design.levels.varied_range) + np.arange(n)]
+
+
 def _draw_splits(design: UnitDesign, rng: np.random.Generator) -> list[Split]:
     settings, n_twins = design.spec.detection, design.scrambled_distractors
     return [
@@ -161,14 +167,16 @@ def _score_columns(
     varied = design.levels.varied_range
     labels, at = np.arange(2 * settings.identities) < settings.identities, ranges.index(varied)
     scores = [
-        [accuracies(each, len(ranges), labels, split, level, settings.c) for level in (at, 0)]
+        np.r_[
+            accuracies(each, labels, split, at, [at], settings.c),
+            accuracies(each, labels, split, 0, range(len(ranges)), settings.c),
+        ]
         for each, split in zip(products, splits, strict=False)
     ]
-    first, second = np.mean(scores, axis=0) if scores else np.full((2, len(ranges)), np.nan)
     return {
         "train_range": [varied] + [0.0] * len(ranges),
         "test_range": [varied, *ranges],
-        "accuracy": np.array([first[at], *second]),
+        "accuracy": np.mean(scores, axis=0) if scores else None,
     }
 
 

@@ -3,6 +3,7 @@ import tempfile
 import numpy as np
 import pytest
 
+from invarlab_analysis.stats.cores import Cores
 from invarlab_analysis.studies import responses
 from invarlab_analysis.tables import Tables
 
@@ -19,14 +20,17 @@ def test_written_by_image_and_read_by_unit(store, monkeypatch, n_units, kept):
         matrix.spill(start, values[start : start + 7])
     if kept:
         matrix.keep()
-        matrix = responses.ResponseMatrix(store, "cache/a", *values.shape, threads=3)
+        matrix = responses.ResponseMatrix(store, "cache/a", *values.shape, Cores(3))
     assert matrix.is_at_hand
-    blocks = list(matrix.blocks())
+    blocks = matrix.map(lambda *each: each)
     assert max(block.size for _, block in blocks) <= 1000
     np.testing.assert_array_equal(np.hstack([block for _, block in blocks]), values)
     for units, block in blocks:
         np.testing.assert_array_equal(block, values[:, units])
-    np.testing.assert_array_equal(np.hstack(matrix.map(lambda _, block: block)), values)
+    rows, used = np.array([[9, 2], [30, 4]]), np.arange(n_units) % 3 == 0
+    chosen = values[rows.ravel()][:, used].astype(float)
+    centred = chosen - chosen.mean(axis=0)
+    np.testing.assert_allclose(matrix.gram(rows, used), centred @ centred.T, atol=1e-12)
     if n_units:
         np.testing.assert_array_equal(matrix.columns(slice(0, 1)), values[:, :1])
     if n_units > 30:

@@ -115,6 +115,7 @@ def test_the_order_of_classes_in_a_spec_changes_nothing():
         ({"detection": {"ranges": [30, 60]}}, "must include 0"),
         ({"classes": ["bed"]}, "two classes or more"),
         ({"limits": Limits(max_images=1000)}, "INVARLAB_MAX_IMAGES"),
+        ({"analyses": ["detection"], "limits": Limits(max_similarity_images=239)}, "240 images to"),
         ({"limits": Limits(max_networks=19)}, "20 networks.*INVARLAB_MAX_NETWORKS"),
     ],
 )

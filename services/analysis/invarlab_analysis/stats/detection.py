@@ -12,9 +12,12 @@ from sklearn import config_context
 from sklearn.svm import SVC
 
 from invarlab_analysis.stats.arrays import Floats, Indices, Mask, Responses
+from invarlab_analysis.stats.cores import ONE_CORE, Cores
 from invarlab_analysis.stats.groups import moments, samples
 from invarlab_analysis.stats.rank_sum import rank_sum
 
+# For a block in double precision. Its products, with the usual seven ranges, come on top.
+_WORKING_BYTES = 100_000_000
 # The inner products of some images with some others.
 Products = Callable[[Indices, Indices], Floats]
 
@@ -59,9 +62,16 @@ def products_of(responses: Responses) -> Products:
     return lambda rows, columns: centred[rows] @ centred[columns].T
 
 
-def summed_products(blocks: Iterable[NDArray[Any]], trained: Indices) -> Products:
+def summed_products(
+    blocks: Iterable[NDArray[Any]], trained: Indices, cores: Cores = ONE_CORE
+) -> Products:
     """Made once, from blocks (images, some units), of all images with the rising `trained`."""
-    total = reduce(iadd, (each @ each[trained].T for each in map(_centred, blocks)))
+
+    def of_block(block: NDArray[Any]) -> Floats:
+        centred = _centred(block)
+        return centred @ centred[trained].T
+
+    total = reduce(iadd, cores.map(of_block, blocks, _WORKING_BYTES + 32 * len(trained) ** 2))
     return lambda rows, columns: total[np.ix_(rows, trained.searchsorted(columns))]
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import product
 from typing import Any, TypeVar
 
@@ -9,11 +10,11 @@ import numpy as np
 
 from invarlab_analysis.stats.arrays import Floats, Indices
 from invarlab_analysis.stats.connectivity import Convolution
+from invarlab_analysis.stats.cores import Cores
 from invarlab_analysis.stats.plateaus import RESOLUTIONS
 from invarlab_analysis.stats.unit_types import UnitTypes
 from invarlab_analysis.step_run import StepRun
 from invarlab_analysis.studies.responses import ResponseMatrix
-from invarlab_analysis.studies.shown import Manifest
 from invarlab_analysis.studies.stimuli import AnySet, render
 from invarlab_analysis.studies.streams import response_arrays
 from invarlab_analysis.studies.tasks import NetworkTask
@@ -59,15 +60,10 @@ class Network:
         """Of each layer's and target's selective units, once `unit_types` has run."""
         self._matrices: dict[str, ResponseMatrix] = {}
         self._resolutions: dict[str, float] = {}
-        self.keep_going = run.keep_going
+        self.keep_going, self.cores = run.keep_going, Cores(run.settings.threads, run.keep_going)
+        self.manifest = cache(lambda set_name: task.shown[set_name].manifest(run))
         self._run, self._shown = run, task.shown
-        self._manifests: dict[str, Manifest] = {}
         self._done = dict.fromkeys(task.shown, 0.0)
-
-    def manifest(self, set_name: str) -> Manifest:
-        if set_name not in self._manifests:
-            self._manifests[set_name] = self._shown[set_name].manifest(self._run)
-        return self._manifests[set_name]
 
     def record(
         self, table: str, layer: str, class_name: str | None, columns: Mapping[str, Any]
@@ -171,9 +167,7 @@ class Network:
         key = content_key(stimuli.key, self.identity.computation, readout.layer, units)
         n_units = self.layers.known[readout.layer].n_units if units is None else len(units)
         prefix, n_images = f"cache/responses/{key}", stimuli.n_images
-        matrix = ResponseMatrix(
-            self._run.store, prefix, n_images, n_units, self._run.settings.threads
-        )
+        matrix = ResponseMatrix(self._run.store, prefix, n_images, n_units, self.cores)
         return self._matrices.setdefault(key, matrix)
 
     def _compute(self, set_name: str, wanted: Sequence[tuple[Readout, ResponseMatrix]]) -> None:

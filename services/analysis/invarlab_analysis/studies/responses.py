@@ -1,21 +1,22 @@
 """Responses on disk. They arrive by image, and are read back by unit in bounded blocks."""
 
 import os
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import IO, TypeVar
 
 import numpy as np
 
-from invarlab_analysis.stats.arrays import Responses
+from invarlab_analysis.stats.arrays import Floats, Indices, Mask, Responses
+from invarlab_analysis.stats.cores import ONE_CORE, Cores
+from invarlab_analysis.stats.gram import centred_gram
 from invarlab_analysis.stats.plateaus import settled
 from invarlab_core.store import Store
 
 BLOCK_VALUES = 4_000_000
 _VALUE_BYTES = 4
-# Each holds a block and its temporaries, so this bounds a step's memory.
-_MOST_THREADS = 8
+# For a block, and what a statistic makes of it on the way.
+_WORKING_BYTES = 8 * _VALUE_BYTES * BLOCK_VALUES
 
 Result = TypeVar("Result")
 
@@ -28,7 +29,7 @@ class ResponseMatrix:
     prefix: str
     n_images: int
     n_units: int
-    threads: int = 1
+    cores: Cores = ONE_CORE
     resolution: float = 0
     """Differences below it are rounding, and must not break ties."""
     _scratch: IO[bytes] | None = None
@@ -43,13 +44,20 @@ class ResponseMatrix:
             return True
         return sum(self.store.sizes(self._folder).values()) == self.n_bytes
 
-    def blocks(self) -> Iterator[tuple[slice, Responses]]:
-        """Each block's units and responses. No units make one empty block."""
-        return ((units, self._block(units)) for units in self._unit_slices())
-
     def map(self, function: Callable[[slice, Responses], Result]) -> list[Result]:
-        """The function of each of `blocks`, in order. Several run at once."""
+        """The function of each block's units and responses. No units make one empty block."""
         return self._for_each(lambda units: function(units, self._block(units)))
+
+    def gram(self, rows: Indices, used: Mask | None = None) -> Floats:
+        """`centred_gram` of these images, over the `used` units or all."""
+
+        def of_block(units: slice) -> Floats:
+            block = self._block(units)
+            chosen = block if used is None else block.compress(used[units], axis=1)
+            return centred_gram([chosen[rows.ravel()]])
+
+        n_bytes = _WORKING_BYTES + 2 * 8 * rows.size**2
+        return np.asarray(sum(self.cores.map(of_block, self._unit_slices(), n_bytes)))
 
     def columns(self, wanted: slice) -> Responses:
         """The responses of consecutive units, whichever blocks they lie in."""
@@ -88,8 +96,7 @@ class ResponseMatrix:
             self._scratch = None
 
     def _for_each(self, function: Callable[[slice], Result]) -> list[Result]:
-        with ThreadPoolExecutor(min(self.threads, _MOST_THREADS)) as pool:
-            return list(pool.map(function, self._unit_slices()))
+        return list(self.cores.map(function, self._unit_slices(), _WORKING_BYTES))
 
     def _block(self, units: slice) -> Responses:
         width = units.stop - units.start

@@ -21,10 +21,9 @@ from invarlab_core.specs.unit_design import UnitDesign
 
 def run(network: Network) -> None:
     design, manifest = network.design, network.manifest("selectivity")
-    rows = manifest.rows(design.classes).ravel()
+    rows = manifest.rows(design.classes)
     for layer, matrix in network.layer_responses("selectivity", network.layers.studied).items():
-        gram = centred_gram(block[rows] for _, block in matrix.blocks())
-        rng = network.rng("clustering", layer)
+        gram, rng = matrix.gram(rows), network.rng("clustering", layer)
         for table, name, columns in _tables("responses", gram, design, manifest, rng):
             network.record(table, layer, name, columns)
 

@@ -27,11 +27,7 @@ def run(network: Network) -> None:
     for layer, matrix in network.layer_responses("decoding", network.layers.studied).items():
         is_selective = np.isin(np.arange(matrix.n_units), network.any_selective(layer))
         for name, used in (("all", np.ones_like(is_selective)), ("selective", is_selective)):
-            network.keep_going()
-            gram = centred_gram(
-                block.compress(used[at], axis=1)[rows.ravel()] for at, block in matrix.blocks()
-            )
-            gram = gram if used.any() else gram * np.nan
+            gram = matrix.gram(rows, used) * (1 if used.any() else np.nan)
             for table, columns in _tables(name, int(used.sum()), gram, rows, design.levels.decoded):
                 network.record(table, layer, None, columns)
 

@@ -112,7 +112,7 @@ def _detect(network: Network, layer: str, target: str, pools: dict[str, Indices]
             )
             yield block
 
-    of_all = summed_products(keeping_drawn_units(), _trained(design))
+    of_all = summed_products(keeping_drawn_units(), _trained(design), network.cores)
     responses = np.hstack(kept)
     for name in (name for name in group_labels(design.axis) if name != PIXELS):
         network.keep_going()

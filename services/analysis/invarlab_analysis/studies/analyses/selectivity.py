@@ -43,7 +43,6 @@ def _select(
     rate = settings.false_discovery_rate
 
     def select(at: slice, block: Responses) -> tuple[SelectiveUnits, Chosen, Floats, Indices]:
-        network.keep_going()
         lenient = selective_units(block, intact, scrambled, max(settings.alpha, rate), at.start)
         found = picked(lenient, lenient.p < settings.alpha)
         own = block.take(found.unit - at.start, axis=1)

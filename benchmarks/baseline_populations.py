@@ -67,8 +67,7 @@ def pattern_invariance(betas: Array, draws: int, figure: Path, cores: int) -> In
         r, accuracy = map(np.array, zip(*pool.map(_of_subject, betas), strict=True))
     n_subjects, n_identities = r.shape[:2]
     rng, values = np.random.default_rng(0), []
-    for _ in range(draws):
-        picks = rng.choice(n_identities, n_identities)
+    for picks in np.asarray(rng.integers(n_identities, size=(draws, n_identities))):
         mean = r[rng.integers(n_subjects, size=n_subjects)].mean(axis=0)
         values.append(_invariance(*_within_and_across(mean, picks)))
     within, across = _within_and_across(r.mean(axis=0), np.arange(n_identities))

@@ -55,8 +55,8 @@ def _write_mat(content: FeatureFile, path: Path) -> None:
 
     # A cell array, since a matrix of characters would pad the shorter ids with spaces.
     arrays: dict[str, Any] = {"ids": np.array(content.ids, object), **content.facts}
-    with path.open("wb") as file:
-        savemat(file, arrays, oned_as="column")
+    savemat(path, arrays, appendmat=False, oned_as="column")
+    with path.open("ab") as file:
         # SciPy would hold the responses twice. They go by column, a strip of columns at a time.
         n_rows, n_columns = content.shape
         n_bytes = n_rows * n_columns * np.dtype(content.dtype).itemsize

@@ -149,7 +149,7 @@ class Products:
 
 def condensed(matrix: Floats) -> Floats:
     """The upper triangle, row by row."""
-    return matrix[~np.tri(len(matrix), dtype=bool)]
+    return np.asarray(matrix[~np.tri(len(matrix), dtype=bool)])
 
 
 def _squared_lengths(inner: Floats) -> Floats:

@@ -16,6 +16,8 @@ ROWS = {
     "probes": "feature_rows:preferred_features",
     "all_layers": "zoo_rows:all_layers",
     "one_layer": "zoo_rows:one_layer",
+    "transformer": "zoo_rows:transformer",
+    "survey": "zoo_rows:survey",
     "flat_memory": "zoo_rows:flat_memory",
     "import": "science_rows:importing",
     "start": "service_rows:start_up",
@@ -29,8 +31,11 @@ ROWS = {
     "network_scaling": "scaling:networks",
     "survey_scaling": "scaling:survey",
 }
-GPU_ROWS = {"agreement": "devices:agreement"} | {
-    name: ROWS[name] for name in ("network", "probes", "all_layers", "one_layer", "study")
+_ON_BOTH = ("network", "probes", "all_layers", "one_layer", "transformer", "survey", "study")
+GPU_ROWS = {
+    "agreement": "devices:agreement",
+    **{name: ROWS[name] for name in _ON_BOTH},
+    "one_layer_tenfold": "zoo_rows:one_layer_tenfold",
 }
 
 

@@ -25,10 +25,7 @@ def pose(surface: Surface, orientation: Orientation) -> Mesh:
     if not visible.any():
         raise InputError("it has no extent: all of its faces have zero area")
     centre, radius = box.mean(axis=0), np.linalg.norm(box[1] - box[0]) / 2
-    # Unused vertices may lie too far out for float32.
-    unit = ((surface.vertices - centre) / radius).clip(-1, 1)
-    # Adding zero turns -0 into 0, which must have the same bits.
-    points = (unit @ _rotation(orientation).T).astype(np.float32) + np.float32(0)
+    points = _posed_points(surface.vertices, centre, radius, _rotation(orientation))
     vertices, faces = _weld(points, surface.faces, visible)
     if not len(faces):
         raise InputError("its faces are vanishingly small beside the distances between them")
@@ -43,6 +40,24 @@ def _rotation(orientation: Orientation) -> NDArray[np.float64]:
 
 def _unit(axis: Axis) -> list[float]:
     return [float(f"{axis[0]}1") if axis[1] == name else 0.0 for name in "XYZ"]
+
+
+@numba.njit(nogil=True, cache=True)
+def _posed_points(
+    vertices: NDArray[np.float64],
+    centre: NDArray[np.float64],
+    radius: float,
+    rotation: NDArray[np.float64],
+) -> NDArray[np.float32]:
+    points = np.empty((len(vertices), 3), np.float32)
+    sources = np.abs(rotation).argmax(axis=1)
+    for vertex in range(len(vertices)):
+        for axis, source in enumerate(sources):
+            # Unused vertices may lie too far out for float32.
+            unit = min(max((vertices[vertex, source] - centre[source]) / radius, -1), 1)
+            # Adding zero turns -0 into 0, which must have the same bits.
+            points[vertex, axis] = np.float32(unit * rotation[axis, source]) + np.float32(0)
+    return points
 
 
 @numba.njit(nogil=True, cache=True)

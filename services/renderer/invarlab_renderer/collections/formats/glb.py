@@ -44,8 +44,8 @@ def _read_scene(document: Json, buffer: memoryview, max_faces: int) -> Surface:
     for extension, feature in _GEOMETRY_EXTENSIONS.items():
         if extension in document.get("extensionsUsed", []) + document.get("extensionsRequired", []):
             raise InputError(f"it uses {feature} ({extension}); export it without")
-    triangles = [np.empty((0, 3))]
-    n_faces = 0
+    vertices, faces = [np.empty((0, 3))], [np.empty(0, np.int64)]
+    n_vertices = n_faces = 0
     for primitive, matrix in _placed_primitives(document):
         position = primitive["attributes"]["POSITION"]
         points = _accessor(document, buffer, position, 3)
@@ -58,13 +58,17 @@ def _read_scene(document: Json, buffer: memoryview, max_faces: int) -> Surface:
         check_face_count(n_faces, max_faces)
         if (indices >= len(points)).any() or (indices < 0).any():
             raise InputError(f"a face names a vertex that is not among the {len(points):,} it has")
-        corners = points[_triangles(indices, mode).ravel()].astype(np.float64)
+        corners = _triangles(indices, mode).ravel().astype(np.int64, casting="safe")
+        if len(corners) < len(points):  # many small primitives may share one long list
+            points, corners = points[corners], np.arange(len(corners))
         if document["accessors"][position].get("normalized"):
-            corners = np.maximum(corners / np.iinfo(points.dtype).max, -1)
+            points = np.maximum(points / np.iinfo(points.dtype).max, -1)
         # Not a matrix product, whose rounding could differ between copies of one vertex.
-        triangles.append(sum(corners[:, [k]] * matrix[:3, k] for k in range(3)) + matrix[:3, 3])
+        vertices.append(sum(points[:, [k]] * matrix[:3, k] for k in range(3)) + matrix[:3, 3])
+        faces.append(n_vertices + corners)
+        n_vertices += len(points)
     return triangulate(
-        np.concatenate(triangles), np.arange(3 * n_faces), np.full(n_faces, 3), max_faces
+        np.concatenate(vertices), np.concatenate(faces), np.full(n_faces, 3), max_faces
     )
 
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import trimesh
@@ -9,6 +11,7 @@ from invarlab_core.errors import InputError
 from invarlab_core.specs.checks import require_in_frame
 from invarlab_core.specs.stimuli import StimulusDesign
 from invarlab_core.specs.transforms import FACTORS
+from invarlab_renderer import effects
 from invarlab_renderer.stimuli.views import Views
 
 SIZE, COPIES = 64, 40
@@ -119,6 +122,19 @@ def test_each_manipulation_survives_the_matching(lab, content, factor):
     histograms = np.sort(images.reshape(len(images), -1))
     sharing = {"contrast": histograms[1::2], "blur": histograms[::2]}.get(factor, histograms)
     assert (sharing == sharing[0]).all()
+
+
+def test_a_factor_is_one_file_and_one_entry(lab, tmp_path, monkeypatch):
+    (tmp_path / "diagonal.py").write_text(
+        "from dataclasses import replace\n"
+        "def apply(scene, level): return replace(scene, right=level, up=level)\n"
+    )
+    monkeypatch.setattr(effects, "__path__", [*effects.__path__, str(tmp_path)])
+    monkeypatch.setitem(FACTORS, "diagonal", replace(FACTORS["x"], name="diagonal"))
+    bring(lab, "images", 1)
+    for shown in show(lab, "diagonal", [0, 0.2]), lab.show(transform={"diagonal": [0, 0.2]}):
+        assert shown.column("object_x") == pytest.approx([0.5, 0.7], abs=0.01)
+        assert shown.column("object_y") == pytest.approx([0.5, 0.3], abs=0.01)
 
 
 def test_light_survives_where_it_leaves_the_order_of_faces(lab):

@@ -21,5 +21,7 @@ def _blurred(sd: float, overlay: Overlay, _mean: float) -> Overlay:
     gain = np.exp(-2 * (np.pi * sd * np.fft.rfftfreq(padded)) ** 2).astype(np.float32)
     planes: NDArray[np.floating] = overlay.transpose(2, 0, 1)
     for _ in range(2):
-        planes = np.fft.irfft(np.fft.rfft(planes, padded) * gain)[..., :size].swapaxes(1, 2)
+        # Left to pad them itself, NumPy would not transform several rows at once.
+        planes = np.pad(planes, ((0, 0), (0, 0), (0, padded - size)))
+        planes = np.fft.irfft(np.fft.rfft(planes) * gain)[..., :size].swapaxes(1, 2)
     return np.ascontiguousarray(planes.transpose(1, 2, 0), np.float32)

@@ -9,9 +9,13 @@ between them.
 import functools
 import math
 from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
-from numba import njit
+from llvmlite import ir
+from numba import njit, types
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from invarlab_renderer.scene import Overlay, Scene, Viewpoint
@@ -42,7 +46,11 @@ def placer(draw: Callable[[Viewpoint, float], Sprite], size: int) -> Callable[[S
         sprite = draw(viewpoint, diameter * size * OVERSAMPLING)
         return np.pad(sprite, ((_TAPS, _TAPS), (_TAPS, _TAPS), (0, 0)))
 
-    return lambda scene: _place(padded(scene.viewpoint, scene.diameter), scene, size)
+    @functools.lru_cache(1)
+    def placed(scene: Scene) -> Overlay:
+        return _place(padded(scene.viewpoint, scene.diameter), scene, size)
+
+    return lambda scene: placed(replace(scene, finish=None))
 
 
 def _place(padded_sprite: Sprite, scene: Scene, size: int) -> Overlay:
@@ -66,7 +74,6 @@ def _sample(
 ) -> None:
     cos, sin = step
     first = (side - 1) / 2 - (_TAPS // 2 - 1)
-    columns = np.empty(4 * _TAPS, np.float32)
     for row in range(len(overlay)):
         for column in range(len(overlay)):
             right, down = column - centre[0], row - centre[1]
@@ -75,17 +82,60 @@ def _sample(
                 continue
             left, top = int(x), int(y)
             across, along = int((x - left) * _PHASES), int((y - top) * _PHASES)
-            for index in range(4 * _TAPS):
-                total = np.float32(0)
-                for tap in range(_TAPS):
-                    at = np.uint64(4 * ((top + tap) * side + left) + index)
-                    total += weights[along, tap] * np.float32(sprite[at])
-                columns[index] = total
-            for channel in range(4):
-                total = np.float32(0)
-                for tap in range(_TAPS):
-                    total += weights[across, tap] * columns[4 * tap + channel]
-                overlay[row, column, channel] = total
+            corner, pixel = 4 * (top * side + left), 4 * (row * len(overlay) + column)
+            _weigh(sprite, corner, 4 * side, weights, along, across, overlay, pixel)  # type: ignore[call-arg]
+
+
+@intrinsic
+def _weigh(
+    _typing: Any,
+    sprite: Any,
+    corner: Any,
+    stride: Any,
+    weights: Any,
+    along: Any,
+    across: Any,
+    overlay: Any,
+    pixel: Any,
+) -> tuple[Any, Any]:
+    """overlay[pixel] = weights[along] @ (the square of the sprite at `corner`) @ weights[across].
+
+    Places count elements. As loops, which Numba does not keep in vector registers, it takes three
+    times as long.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        _, corner, stride, _, along, across, _, pixel = arguments
+        whole, real, lane = corner.type, ir.FloatType(), ir.IntType(32)
+
+        def address(argument: int, place: Any, item: Any, count: int) -> Any:
+            array = context.make_array(signature.args[argument])(
+                context, builder, arguments[argument]
+            )
+            vector = ir.VectorType(item, count)
+            return builder.bitcast(builder.gep(array.data, [place]), vector.as_pointer())
+
+        def lanes(vector: Any, chosen: list[int]) -> Any:
+            return builder.shuffle_vector(vector, vector, ir.VectorType(lane, len(chosen))(chosen))
+
+        def weighted_sum(phase: Any, terms: list[Any]) -> Any:
+            taps = builder.load(address(3, builder.mul(phase, whole(_TAPS)), real, _TAPS), align=4)
+            products = (
+                builder.fmul(lanes(taps, [tap] * term.type.count), term)
+                for tap, term in enumerate(terms)
+            )
+            return functools.reduce(builder.fadd, products)
+
+        starts = [builder.add(corner, builder.mul(stride, whole(tap))) for tap in range(_TAPS)]
+        rows = [builder.load(address(0, at, ir.IntType(8), 4 * _TAPS), align=1) for at in starts]
+        mean_row = weighted_sum(
+            along, [builder.uitofp(row, ir.VectorType(real, 4 * _TAPS)) for row in rows]
+        )
+        columns = [lanes(mean_row, [*range(4 * tap, 4 * tap + 4)]) for tap in range(_TAPS)]
+        builder.store(weighted_sum(across, columns), address(6, pixel, real, 4), align=4)
+
+    index = types.intp
+    return types.void(sprite, index, index, weights, index, index, overlay, index), emit
 
 
 @njit(nogil=True, cache=True)

@@ -32,7 +32,9 @@ from invarlab_core.settings import usable_cores
 from invarlab_core.specs.stimuli import Recipe
 from invarlab_features.engine import Engine, Model, Readout
 from invarlab_renderer.mesh import Mesh
-from invarlab_renderer.stimuli.raster import shaded_view
+from invarlab_renderer.scene import Scene, Viewpoint
+from invarlab_renderer.stimuli.camera import camera_for
+from invarlab_renderer.stimuli.raster import shaded
 
 IDENTITIES = baseline_study.CHOSEN
 
@@ -61,9 +63,10 @@ def stimuli(folder: Path) -> Iterator[Row]:
             lambda: len(baseline_stimuli.render(meshes, [azimuths] * len(meshes), False, 0, pool))
         )
     sample = meshes[:: len(meshes) // 45]
+    cameras = [camera_for(Recipe(), Scene(Viewpoint(at, 0), 1)) for at in (-45, 15)]
     close = baseline_stimuli.agreement(
         np.concatenate([baseline_stimuli.shaded_views(mesh, [-45, 15]) for mesh in sample]),
-        np.stack([shaded_view(mesh, at, Recipe()) for mesh in sample for at in (-45, 15)]),
+        np.stack([shaded(mesh, camera) for mesh in sample for camera in cameras]),
     ).within_one_level
     agreement = require(close > 0.99, f"{close:.2%} of shaded pixels within one grey level")
     work = f"{status['summary']['n_images']:,} finished stimuli"

@@ -22,6 +22,7 @@ from invarlab_core.specs.image_sets import AsTheyAre, Transformed
 from invarlab_proto.renderer.v1 import renderer_pb2, renderer_pb2_grpc
 from invarlab_proto.rpc import calling
 from invarlab_renderer.export import zipped_set
+from invarlab_renderer.images.png import png
 
 SIZE = 32
 NAMES = ["=1+1", "'=x", "-a", "@b", "../é/..", "CON", "con", 'a, "b"', "猫", "犬"]
@@ -85,8 +86,14 @@ def test_single_images_need_only_their_own_shards(lab):
             images.image(row)
 
 
-def opened(png):
-    return Image.open(io.BytesIO(png))
+def opened(data):
+    return Image.open(io.BytesIO(data))
+
+
+@pytest.mark.parametrize("pixels", [TEXTURES[0], TEXTURES[1, ..., 0], TEXTURES[2, :1, :1]])
+def test_pillow_reads_the_pngs(pixels):
+    opened(png(pixels)).verify()
+    assert np.array_equal(opened(png(pixels)), pixels)
 
 
 def test_the_service_imports_renders_describes_and_exports(lab, tmp_path, monkeypatch):

@@ -7,6 +7,7 @@ import pytest
 from PIL import ExifTags, Image, ImageCms, ImageOps
 
 from invarlab_core.pixels import GREY, squared
+from invarlab_renderer.images.png import SIGNATURE, chunk
 
 SIZE = 16
 GREYS = np.arange(256, dtype=np.uint8).reshape(SIZE, SIZE)
@@ -16,14 +17,10 @@ DEEP = GREYS.astype(np.uint16) * 257
 
 def deep_colour_png(values):
     """Pillow cannot write one."""
-
-    def chunk(body):
-        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
-
     rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in values)
     header = struct.pack(">IIBBBBB", SIZE, SIZE, 16, 2, 0, 0, 0)
-    parts = [b"IHDR" + header, b"IDAT" + zlib.compress(rows), b"IEND"]
-    return b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, parts))
+    parts = {b"IHDR": header, b"IDAT": zlib.compress(rows), b"IEND": b""}
+    return SIGNATURE + b"".join(chunk(*part) for part in parts.items())
 
 
 def assert_all_show(lab, files, expected, **options):
@@ -147,6 +144,32 @@ def test_every_faulty_image_is_named(lab):
     assert f"{len(faults)} of {len(faults) + 2} images" in message
     for name, (_, cause) in faults.items():
         assert f"{name}: it {cause}" in message
+
+
+def test_a_check_without_the_pixels_finds_what_decoding_would(lab):
+    noise = np.random.default_rng(0).integers(256, size=(200, 300, 3), dtype="u1")
+    jpeg, plain = lab.saved(noise, "JPEG", restart_marker_rows=1), lab.saved(noise)
+    middle, table = len(jpeg) // 2, jpeg.index(b"\xff\xc4") + 5
+    faults = {
+        "table.jpg": jpeg[:table] + b"\xff" * 16 + jpeg[table + 16 :],
+        "marker.jpg": jpeg[:middle] + b"\xff\xd8" + jpeg[middle:],
+        "bit.png": plain[:-99] + bytes([plain[-99] ^ 1]) + plain[-98:],
+    }
+    assert "3 of 3 images" in lab.refusal(faults)
+
+    sideways = Image.Exif()
+    sideways[ExifTags.Base.Orientation] = 6
+    late_tag = chunk(b"eXIf", sideways.tobytes()[6:])
+    size = plain[16:24]
+    one_frame = chunk(b"acTL", b"\0\0\0\1" + bytes(4)) + chunk(b"fcTL", bytes(4) + size + bytes(14))
+    files = {
+        "late tag.png": plain[:-12] + late_tag + plain[-12:],
+        "one frame.png": plain[:33] + one_frame + plain[33:],
+        "progressive.jpg": lab.saved(noise, "JPEG", progressive=True),
+        "trailer.jpg": jpeg + b"a phone's own data",
+    }
+    assert lab.bring(files).conversions == {"turned upright": 1}
+    assert len(lab.show(size=SIZE).pixels) == 4
 
 
 def test_the_pixel_limit_names_its_setting(lab):

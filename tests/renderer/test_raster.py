@@ -1,4 +1,5 @@
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,11 +8,18 @@ from scipy.spatial import ConvexHull
 
 from invarlab_core.specs.stimuli import Recipe
 from invarlab_renderer.mesh import Mesh
-from invarlab_renderer.stimuli.raster import shaded_view
+from invarlab_renderer.scene import Scene, Viewpoint
+from invarlab_renderer.stimuli.camera import camera_for
+from invarlab_renderer.stimuli.raster import shaded
 
 SIZE = 227
 FOCAL = SIZE / 2 / np.tan(np.radians(30))
 DOWN, RIGHT = np.mgrid[:SIZE, :SIZE] - (SIZE - 1) / 2
+
+
+def shaded_view(mesh, azimuth, recipe):
+    scene = Scene(Viewpoint(azimuth, recipe.elevation or 0), recipe.camera_diameter)
+    return shaded(mesh, camera_for(recipe, scene))
 
 
 def mesh_of(vertices, faces):
@@ -158,6 +166,14 @@ def test_edges_through_pixel_centres_leave_no_gap_and_no_overlap():
     expected = np.zeros((65, 65))
     expected[24:40, 24:40] = 1
     assert np.array_equal(np.sum(np.array(layers) >= 0, axis=0), expected)
+
+
+def test_what_leaves_the_frame_is_cut_and_does_not_wrap():
+    recipe, scene = Recipe(size=64), Scene(Viewpoint(20, 10), 1)
+    whole = np.pad(shaded(soup(4), camera_for(recipe, scene)), 64, constant_values=-1)
+    for right, up in [(32, 0), (-32, 0), (24, -32), (0, 32), (64, 0), (0, -64)]:
+        moved = camera_for(recipe, replace(scene, right=right / 64, up=up / 64))
+        assert np.array_equal(shaded(soup(4), moved), whole[64 + up :, 64 - right :][:64, :64])
 
 
 def test_flipped_doubled_empty_and_reordered_faces_change_nothing():

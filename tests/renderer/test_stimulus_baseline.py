@@ -3,7 +3,9 @@ import pytest
 
 from invarlab_core.specs.stimuli import Recipe
 from invarlab_renderer.mesh import Mesh
-from invarlab_renderer.stimuli.raster import shaded_view
+from invarlab_renderer.scene import Scene, Viewpoint
+from invarlab_renderer.stimuli.camera import camera_for
+from invarlab_renderer.stimuli.raster import shaded
 
 baseline = pytest.importorskip("benchmarks.baseline_stimuli")
 
@@ -17,6 +19,7 @@ def test_shaded_views_agree_with_opengl():
         if "egl" not in str(error).lower() and "libgl" not in str(error).lower():
             raise
         pytest.skip(f"no OpenGL: {error}")
-    ours = np.stack([shaded_view(mesh, azimuth, Recipe()) for azimuth in azimuths])
+    cameras = [camera_for(Recipe(), Scene(Viewpoint(azimuth, 0), 1)) for azimuth in azimuths]
+    ours = np.stack([shaded(mesh, camera) for camera in cameras])
     assert baseline.agreement(theirs, ours).within_one_level > 0.995
     assert baseline.agreement(theirs, ours[::-1]).within_one_level < 0.5

@@ -13,8 +13,10 @@ from invarlab_core.shards import OBJECT_MEASURES, read_shard, shard_keys
 from invarlab_core.specs.stimuli import StimulusDesign
 from invarlab_core.store import upload_key
 from invarlab_renderer.mesh import Mesh
+from invarlab_renderer.scene import Scene, Viewpoint
+from invarlab_renderer.stimuli.camera import camera_for
 from invarlab_renderer.stimuli.contact_sheet import draw_contact_sheet
-from invarlab_renderer.stimuli.raster import shaded_view
+from invarlab_renderer.stimuli.raster import shaded
 from invarlab_renderer.stimuli.report import describe_set
 from invarlab_renderer.stimuli.sets import render_set
 from invarlab_renderer.stimuli.views import Views
@@ -141,7 +143,8 @@ def test_images_share_one_histogram_and_follow_the_shading(store):
     for image in images.values():
         assert np.array_equal(np.sort(image, axis=None), expected)
 
-    shading = shaded_view(Triangles().mesh("a", "item1"), -30, design.recipe)
+    camera = camera_for(design.recipe, Scene(Viewpoint(-30, 0), 1))
+    shading = shaded(Triangles().mesh("a", "item1"), camera)
     image, twin = images["stimuli/a/item1/-30"], images["stimuli/a/item1/-30/scrambled"]
     covered = shading >= 0
     assert stats.spearmanr(shading[covered], image[covered]).statistic > 0.9

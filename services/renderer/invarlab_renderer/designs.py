@@ -1,6 +1,5 @@
 """The three kinds of design, as the server needs them."""
 
-import json
 from collections.abc import Callable, Collection, Generator
 from dataclasses import dataclass
 from functools import partial
@@ -8,14 +7,14 @@ from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import TypeAdapter
 
 from invarlab_core.errors import InputError
 from invarlab_core.settings import Settings
 from invarlab_core.shards import SHARD_IMAGES, read_record, shard_keys
 from invarlab_core.specs.checks import require_in_frame
-from invarlab_core.specs.image_sets import AsTheyAre, ImageDesign
+from invarlab_core.specs.image_sets import AsTheyAre
 from invarlab_core.specs.stimuli import StimulusDesign
+from invarlab_core.specs.stimulus_sets import DESIGN
 from invarlab_core.specs.transforms import FACTORS
 from invarlab_core.store import Store
 from invarlab_renderer.collections.packs import read_index
@@ -27,8 +26,6 @@ from invarlab_renderer.stimuli.sets import render_set
 from invarlab_renderer.stimuli.sharding import StoredRecords
 from invarlab_renderer.transformed.report import describe_transformed
 from invarlab_renderer.transformed.sets import TransformedSet
-
-_IMAGE_DESIGN: TypeAdapter[ImageDesign] = TypeAdapter(ImageDesign)
 
 
 class _Render(Protocol):
@@ -60,15 +57,13 @@ class OpenSet:
 def open_set(
     design_json: str, store: Store, collection_prefix: str, prefix: str, settings: Settings
 ) -> OpenSet:
-    """A design without a `kind` is a set of views."""
-    fields = json.loads(design_json)
     index, threads = read_index(store, collection_prefix), settings.threads
     collection = (
         StoredImages(store, collection_prefix, index, settings.max_pixels)
         if "images" in index
         else StoredCollection(store, collection_prefix, index)
     )
-    design = _IMAGE_DESIGN.validate_python(fields) if "kind" in fields else StimulusDesign(**fields)
+    design = DESIGN.validate_json(design_json)
     has_images = isinstance(collection, StoredImages)
     opened = partial(OpenSet, store, prefix)
     if isinstance(design, AsTheyAre):

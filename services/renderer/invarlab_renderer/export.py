@@ -1,4 +1,4 @@
-"""A set's images as PNGs: singly, or all in a zip that imports again as a collection."""
+"""A set's images as PNGs, in a zip that imports again as a collection."""
 
 import csv
 import io
@@ -9,26 +9,13 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-from PIL import Image
-
 from invarlab_renderer.collections.manifest import spreadsheet_safe
-from invarlab_renderer.stimuli.report import Row
+from invarlab_renderer.images.png import png
+from invarlab_renderer.stimuli.calibration import Row
 from invarlab_renderer.stimuli.sharding import StoredRecords
 
-_IMAGES_AT_ONCE = 32
 _LONGEST_NAME = 100
 _READABLE_FILE = 0o100644 << 16
-
-
-def png(pixels: NDArray[np.uint8], at_most: int = 0) -> bytes:
-    """Lossless, unless it is made smaller to fit `at_most` pixels along each side."""
-    image, file = Image.fromarray(pixels), io.BytesIO()
-    if 0 < at_most < image.width:
-        image = image.resize((at_most, at_most), Image.Resampling.LANCZOS)
-    image.save(file, "PNG", compress_level=1)
-    return file.getvalue()
 
 
 def zipped_set(
@@ -52,10 +39,8 @@ def _files(
     names = [_file_name(row, len(manifest), each["id"]) for row, each in enumerate(manifest)]
     yield "manifest.csv", _csv(manifest, names)
     with ThreadPoolExecutor(threads, thread_name_prefix="export") as pool:
-        for start in range(0, len(manifest), _IMAGES_AT_ONCE):
-            rows = range(len(manifest))[start : start + _IMAGES_AT_ONCE]
-            pixels = [records.get(row, manifest[row]["id"])["pixels"] for row in rows]
-            yield from zip((names[row] for row in rows), pool.map(png, pixels), strict=True)
+        for part, run in records.runs(0, [row["id"] for row in manifest]):
+            yield from zip(names[part], pool.map(png, run["pixels"]), strict=True)
 
 
 def _file_name(row: int, n_images: int, image_id: str) -> str:

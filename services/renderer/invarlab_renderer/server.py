@@ -23,8 +23,10 @@ from invarlab_proto.rpc import CHUNK_BYTES, answering
 from invarlab_renderer.collections.importing import import_collection
 from invarlab_renderer.collections.packs import read_index
 from invarlab_renderer.designs import OpenSet, open_set
-from invarlab_renderer.export import png, zipped_set
-from invarlab_renderer.stimuli.report import Row
+from invarlab_renderer.export import zipped_set
+from invarlab_renderer.images.png import png
+from invarlab_renderer.stimuli.calibration import Row
+from invarlab_renderer.stimuli.contact_sheet import thumbnail
 
 ROWS_PER_MESSAGE = 2000
 
@@ -91,7 +93,9 @@ class Renderer(renderer_pb2_grpc.RendererServicer):
     ) -> Image:
         with answering(context, self._settings):
             pixels = self._open(request.set, context).image(request.row)
-            return Image(png=png(pixels, request.thumbnail_size))
+            if 0 < request.thumbnail_size < len(pixels):
+                pixels = thumbnail(pixels, request.thumbnail_size)
+            return Image(png=png(pixels))
 
     def _open(self, request: renderer_pb2.StimulusSet, context: grpc.ServicerContext) -> OpenSet:
         _require_version(context, request.version, versions.STIMULI)

@@ -1,4 +1,4 @@
-"""Import an upload of images. Each is decoded once to check it, and stored as it came."""
+"""Import an upload of images. Each is checked, and stored as it came."""
 
 import hashlib
 from collections import Counter, defaultdict

@@ -1,6 +1,6 @@
 """A collection of images in the store: `images-N.bin` holds the files as they were uploaded."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, TypedDict
@@ -47,11 +47,25 @@ class StoredImages:
                 raise InputError("A transform needs one image per identity.", "collection")
         return classes
 
+    def files(self, entries: Sequence[StoredImage]) -> list[memoryview]:
+        """Those that lie end to end take one request to the store."""
+        runs: list[list[tuple[int, int, int]]] = []
+        end = None
+        for pack, offset, length in (entry["place"] for entry in entries):
+            if (pack, offset) != end:
+                runs.append([])
+            runs[-1].append((pack, offset, length))
+            end = pack, offset + length
+        files = []
+        for run in runs:
+            (pack, start, _), size = run[0], sum(length for _, _, length in run)
+            data = self._store.get_range(pack_key(self._prefix, "images", pack), start, size)
+            files += [data[offset - start :][:length] for _, offset, length in run]
+        return files
+
     @contextmanager
-    def opened(self, entry: StoredImage) -> Iterator[Image.Image]:
+    def opened(self, entry: StoredImage, data: memoryview) -> Iterator[Image.Image]:
         """Upright, as L, RGB or RGBA. Make it smaller before leaving, which bounds memory."""
-        pack, offset, length = entry["place"]
-        data = self._store.get_range(pack_key(self._prefix, "images", pack), offset, length)
         try:
             with decoded(data, self._max_pixels) as source:
                 yield eight_bit(source, self._white_level).image

@@ -16,6 +16,7 @@ from PIL.TiffImagePlugin import (
 )
 
 from invarlab_core.errors import InputError
+from invarlab_renderer.images.stand_ins import stand_in
 
 # Pillow knows more formats, and hands some of them to other programs.
 FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "WEBP", "AVIF", "PPM")
@@ -28,6 +29,8 @@ _PIXELS_IN_FLIGHT = 100_000_000
 
 # INVARLAB_MAX_PIXELS stands in for Pillow's own limit, which an operator could not raise.
 Image.MAX_IMAGE_PIXELS = None
+# Of 16 MiB each, kept for the next image. New pages would add half to a JPEG's decoding.
+Image.core.set_blocks_max(16)
 
 
 @dataclass(frozen=True)
@@ -68,10 +71,10 @@ _budget = _PixelBudget()
 def decoded(data: bytes | memoryview, max_pixels: int, rough: bool = False) -> Iterator[Decoded]:
     """An InputError's message goes on from the file's name, as in "... cannot be read".
 
-    With `rough`, a JPEG is read to its end but at an eighth of its size.
+    With `rough`, the image shows the file's faults and conversions, but not its picture.
     """
     with _naming_damage():
-        image = Image.open(io.BytesIO(data), formats=FORMATS)
+        image = Image.open(file := io.BytesIO(data), formats=FORMATS)
         if image.width * image.height > max_pixels:
             raise InputError(
                 f"has {image.width} x {image.height} pixels, over the limit of {max_pixels:,} "
@@ -79,6 +82,8 @@ def decoded(data: bytes | memoryview, max_pixels: int, rough: bool = False) -> I
             )
         if _has_more_pictures(image):
             raise InputError("is an animation or a stack; save each frame as a file of its own")
+        if rough:
+            image = Image.open(io.BytesIO(stand_in(image, file)), formats=FORMATS)
     with _budget.holding(image.width * image.height):
         with _naming_damage():
             if rough:

@@ -57,7 +57,7 @@ class ImageObject:
 
 
 def load_object(images: StoredImages, entry: StoredImage, aperture: str) -> ImageObject:
-    with images.opened(entry) as image:
+    with images.opened(entry, *images.files([entry])) as image:
         return _find_object(image, aperture)
 
 

@@ -13,7 +13,8 @@ from invarlab_core.specs.stimuli import Recipe
 from invarlab_renderer.mesh import Mesh
 from invarlab_renderer.objects.placing import Sprite
 from invarlab_renderer.scene import Scene, Viewpoint
-from invarlab_renderer.stimuli.raster import shaded_scene
+from invarlab_renderer.stimuli.camera import camera_for
+from invarlab_renderer.stimuli.raster import shaded
 
 _DISTANCE = 4  # in radii of the sphere around the mesh
 _LARGEST_DRAWING = 2048
@@ -34,9 +35,10 @@ class MeshObject:
         # The rasteriser does not antialias, and thin parts would come and go.
         fineness = 2 if 2 * side <= _LARGEST_DRAWING else 1
         recipe = Recipe.model_construct(size=side * fineness, distance=_DISTANCE, ambient=_AMBIENT)
-        layer = shaded_scene(self._mesh, Scene(viewpoint, diameter / side), recipe)
+        layer = shaded(self._mesh, camera_for(recipe, Scene(viewpoint, diameter / side)))
+        covered = (layer >= 0) * np.uint8(255)
         grey, opacity = (
             Image.fromarray(plane).reduce(fineness)
-            for plane in (layer.clip(0).astype(np.uint8), (layer >= 0) * np.uint8(255))
+            for plane in (layer.astype(np.uint8) & covered, covered)
         )
         return np.asarray(Image.merge("RGBA", (grey, grey, grey, opacity)))

@@ -1,14 +1,13 @@
 """An object's luminance apart from its outline and hues, so that only the first is matched."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
 from invarlab_renderer.scene import Overlay, Scene
-from invarlab_renderer.stimuli.histogram import match_histogram
+from invarlab_renderer.stimuli.histogram import match_covered, match_histogram
 from invarlab_renderer.stimuli.raster import Layer
 
 # (1, 2 or 5; size, size). First a layer, which is all that a mesh has; then the opacity, 0 to 255;
@@ -20,16 +19,23 @@ _HALF_OPAQUE = 128
 _USUAL_SHADING_SD = 51
 
 
+@njit(nogil=True, cache=True)
 def to_planes(overlay: Overlay, colour: bool) -> Planes:
-    opacity = overlay[..., 3]
-    shown = opacity >= 0.5
-    rgb = (255 * overlay[shown, :3] / opacity[shown, None]).clip(0, 255)
-    grey = (rgb * _LUMA).sum(axis=1)
-    planes = np.zeros((5 if colour else 2, *opacity.shape), np.int16)
-    planes[0] = -1
-    planes[0, shown], planes[1, shown] = np.rint(grey), np.rint(opacity[shown])
-    if colour:
-        planes[2:, shown] = np.rint(rgb.T - grey)
+    size, white = len(overlay), np.float32(255)
+    planes = np.zeros((5 if colour else 2, size, size), np.int16)
+    rgb = np.empty(3, np.float32)
+    for y in range(size):
+        for x in range(size):
+            opacity, grey = overlay[y, x, 3], np.float32(0)
+            if opacity < 0.5:
+                planes[0, y, x] = -1
+                continue
+            for channel in range(3):
+                rgb[channel] = min(white * overlay[y, x, channel] / opacity, white)
+                grey += rgb[channel] * _LUMA[channel]
+            planes[0, y, x], planes[1, y, x] = np.rint(grey), np.rint(opacity)
+            for channel in range(len(planes) - 2):
+                planes[2 + channel, y, x] = np.rint(rgb[channel] - grey)
     return planes
 
 
@@ -52,17 +58,15 @@ def matched_object(
     """Matching keeps only ranks, which most moves of the light leave as they were on a box. So
     the object is matched under the neutral light, and the change in its shading is then added."""
     planes = draw(scene)
-    pixels = planes[0].reshape(-1)
-    levels = _covered(pixels)
-    if not scene.viewpoint.light or not levels.size:
-        _set_covered(pixels, match_histogram(levels, mean, sd, seed))
+    if not scene.viewpoint.light or not (covered := planes[0] >= 0).any():
+        match_covered(planes[0], mean, sd, seed)
         return planes
-    neutral = draw(replace(scene, viewpoint=replace(scene.viewpoint, light=0)))[0, planes[0] >= 0]
+    neutral = draw(scene.seen(light=0))[0, covered]
     matched = match_histogram(neutral, mean, sd, seed)
-    relit = matched + (levels - neutral) * (sd / _USUAL_SHADING_SD)
+    relit = matched + (planes[0, covered] - neutral) * (sd / _USUAL_SHADING_SD)
     # With the mean and s.d. that every matched object has.
     relit = matched.mean() + (relit - relit.mean()) * (matched.std() / (relit.std() or 1))
-    _set_covered(pixels, np.rint(relit).clip(0, 255).astype(np.uint8))
+    planes[0, covered] = np.rint(relit).clip(0, 255)
     return planes
 
 
@@ -85,27 +89,8 @@ def coloured(grey: NDArray[np.uint8], tints: NDArray[np.float32]) -> NDArray[np.
     return np.asarray(np.rint(grey + room * tints).transpose(1, 2, 0), np.uint8, order="C")
 
 
-# NumPy's masks would do for these three, but take a tenth of an image's time.
-@njit(nogil=True, cache=True)
-def _covered(pixels: Layer) -> Layer:
-    levels, count = np.empty(len(pixels), np.int16), np.uint64(0)
-    for pixel in range(len(pixels)):
-        if pixels[pixel] >= 0:
-            levels[count] = pixels[pixel]
-            count += np.uint64(1)
-    return levels[:count]
-
-
-@njit(nogil=True, cache=True)
-def _set_covered(pixels: Layer, levels: NDArray[np.uint8]) -> None:
-    count = np.uint64(0)
-    for pixel in range(len(pixels)):
-        if pixels[pixel] >= 0:
-            pixels[pixel] = levels[count]
-            count += np.uint64(1)
-
-
-@njit(nogil=True, cache=True)
+# NumPy's masks would do, but take ten times as long.
+@njit(cache=True)
 def _paste(pixels: Layer, background: Layer) -> None:
     for pixel in range(len(pixels)):
         background[pixel] = pixels[pixel] if pixels[pixel] >= 0 else background[pixel]

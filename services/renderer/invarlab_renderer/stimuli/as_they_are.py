@@ -34,8 +34,8 @@ def render_images(
     rows: Collection[int] | None = None,
 ) -> Generator[int, None, None]:
     def fill(pixels: Shard, entries: list[StoredImage]) -> None:
-        for index, entry in enumerate(entries):
-            with images.opened(entry) as image:
+        for index, data in enumerate(images.files(entries)):
+            with images.opened(entries[index], data) as image:
                 square = squared(on_grey(image), design.size, design.interpolation, design.fit)
             pixels[index] = np.asarray(square.convert("RGB") if square.mode == "L" else square)
 

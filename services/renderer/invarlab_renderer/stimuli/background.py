@@ -6,15 +6,23 @@ products in all.
 """
 
 import math
+from typing import Any
 
 import numpy as np
-from numba import njit
+from llvmlite import ir
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from invarlab_core.specs.stimuli import Background
 from invarlab_renderer.stimuli.draws import random_words
-from invarlab_renderer.stimuli.products import COLUMN_MULTIPLE, ROW_MULTIPLE, transform_in_place
 
+Matrix = NDArray[np.float32]
+
+_BLOCK_ROWS, _BLOCK_COLUMNS = 6, 32
+# Rows whose length is a power of two would compete for the same lines of the processor's cache.
+_SPARE_COLUMNS = 16
 _PHASES = 4096
 _ANGLES = 2 * np.pi * np.arange(_PHASES) / _PHASES
 _PHASORS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1).astype(np.float32)
@@ -49,20 +57,36 @@ class PhaseNoise:
         # A wave with no mirror image is real: its phase is 0 or pi.
         self._phase_masks = np.where(paired, _PHASES - 1, _PHASES // 2).astype(np.uint32)
 
-        rows = math.ceil(len(cycles) / ROW_MULTIPLE) * ROW_MULTIPLE
-        columns = math.ceil(len(cycles) / COLUMN_MULTIPLE) * COLUMN_MULTIPLE
+        rows = math.ceil(len(cycles) / _BLOCK_ROWS) * _BLOCK_ROWS
+        columns = math.ceil(len(cycles) / _BLOCK_COLUMNS) * _BLOCK_COLUMNS + _SPARE_COLUMNS
         angles = 2 * np.pi / size * (np.outer(np.arange(rows), np.arange(columns)) % size)
         self._waves = np.stack([np.cos(angles), np.sin(angles)]).astype(np.float32)
 
     def draw(self, seed: int) -> NDArray[np.int16]:
         """(size, size) grey levels, rounded but not clipped to [0, 255]."""
         words = random_words(seed, len(self._amplitudes) ** 2)
-        terms = np.zeros((2, *self._waves.shape), np.float32)
-        _weigh_waves(self._amplitudes, self._phase_masks, _PHASORS, words, terms)
-        transform_in_place(terms, self._waves, np.empty_like(self._waves[0]))
         image = np.empty((self._size, self._size), np.int16)
-        _mirror(terms, self._mean, image)
+        _draw(self._amplitudes, self._phase_masks, _PHASORS, words, self._waves, self._mean, image)
         return image
+
+
+@njit(nogil=True, cache=True)
+def _draw(
+    amplitudes: NDArray[np.float32],
+    phase_masks: NDArray[np.uint32],
+    phasors: NDArray[np.float32],
+    words: NDArray[np.uint32],
+    waves: NDArray[np.float32],
+    mean: np.float32,
+    image: NDArray[np.int16],
+) -> None:
+    terms, scratch = np.zeros((2, *waves.shape), np.float32), np.empty_like(waves[0])
+    _weigh_waves(amplitudes, phase_masks, phasors, words, terms)
+    for i in range(2):
+        for j in range(2):
+            _multiply(waves[i], terms[i, j], scratch)
+            _multiply(scratch, waves[j], terms[i, j])
+    _mirror(terms, mean, image)
 
 
 @njit(nogil=True, cache=True)
@@ -102,3 +126,54 @@ def _mirror(quadrants: NDArray[np.float32], mean: np.float32, image: NDArray[np.
         for x in range(1, (size + 1) // 2):
             even, odd = cos_cos[x] + sign * sin_cos[x], cos_sin[x] + sign * sin_sin[x]
             image[row, np.uint64(size - x)] = np.rint(mean + even - odd)
+
+
+@njit(nogil=True, cache=True)
+def _multiply(a: Matrix, b: Matrix, out: Matrix) -> None:
+    """Each matrix stands for its top left square, and is padded to whole blocks.
+
+    BLAS would start threads of its own, and its rounding may change with their number. Here every
+    sum runs in index order, whatever the vector width.
+    """
+    rows, columns = len(out), out.shape[1] - _SPARE_COLUMNS
+    depth = min(rows, columns)
+    for column in range(0, columns, _BLOCK_COLUMNS):
+        for row in range(0, rows, _BLOCK_ROWS):
+            _multiply_block(a, b, out, row, column, depth)  # type: ignore[call-arg]
+
+
+@intrinsic
+def _multiply_block(
+    _typing: Any, a: Any, b: Any, out: Any, row: Any, column: Any, depth: Any
+) -> tuple[Any, Any]:
+    """Fills the block of out = a[:, :depth] @ b[:depth] whose top left corner is (row, column).
+
+    Numba alone does not keep a block of sums in vector registers, which is worth a factor of two.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        helpers: Any = cgutils  # mostly untyped
+        lanes = ir.VectorType(ir.FloatType(), _BLOCK_COLUMNS)
+        first_lane = ir.Constant(ir.VectorType(ir.IntType(32), _BLOCK_COLUMNS), None)
+        row, column, depth = arguments[3:]
+        rows = [builder.add(row, row.type(offset)) for offset in range(_BLOCK_ROWS)]
+
+        def address(argument: int, indices: list[Any], item: Any) -> Any:
+            kind = signature.args[argument]
+            array = context.make_array(kind)(context, builder, arguments[argument])
+            pointer = helpers.get_item_pointer(context, builder, kind, array, indices)
+            return builder.bitcast(pointer, item.as_pointer())
+
+        sums = [helpers.alloca_once_value(builder, lanes(None)) for _ in rows]
+        with helpers.for_range(builder, depth) as loop:
+            from_b = builder.load(address(1, [loop.index, column], lanes), align=4)
+            for index, total in zip(rows, sums, strict=True):
+                from_a = builder.load(address(0, [index, loop.index], lanes.element))
+                spread = builder.insert_element(lanes(None), from_a, ir.IntType(32)(0))
+                spread = builder.shuffle_vector(spread, spread, first_lane)
+                product = builder.fmul(spread, from_b, flags=["contract"])
+                builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
+        for index, total in zip(rows, sums, strict=True):
+            builder.store(builder.load(total), address(2, [index, column], lanes), align=4)
+
+    return types.void(a, b, out, types.intp, types.intp, types.intp), emit

@@ -1,34 +1,79 @@
-"""Low-level statistics of a group of images, gathered one image at a time."""
+"""What stored images hold: each one's object measures, and low-level statistics of groups."""
 
 import math
 import statistics
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 from PIL import Image
 
+from invarlab_core.shards import OBJECT_MEASURES, Shard
+from invarlab_renderer.stimuli.contact_sheet import thumbnail
+from invarlab_renderer.stimuli.sharding import StoredRecords
 
-class PixelStatistics:
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Measured:
+    images: list[Row]
+    groups: list[Row]
+    thumbnails: dict[int, NDArray[np.uint8]]
+
+
+def measure_images(
+    records: StoredRecords,
+    start: int,
+    ids: Sequence[str],
+    groups: NDArray[np.int64],
+    shown: Container[int],
+) -> Measured:
+    """Of the images from `start` on. Each has a group, numbered from 0; `shown` are places in
+    `ids`."""
+    size = len(records.get(start, ids[0])["pixels"])
+    statistics_of = [_PixelStatistics(size) for _ in range(groups.max() + 1)]
+    images, thumbnails = [], {}
+    for part, run in records.runs(start, ids):
+        images += _object_measures(run)
+        pixels = run["pixels"]
+        for place, image in enumerate(pixels, part.start):
+            if place in shown:
+                thumbnails[place] = thumbnail(image)
+        # A group at a time, so that its sum stays in the processor's cache.
+        for group in np.unique(groups[part]):
+            statistics_of[group].add(pixels[groups[part] == group])
+    calibration = [
+        _calibration([images[place] for place in np.flatnonzero(groups == group)], each)
+        for group, each in enumerate(statistics_of)
+    ]
+    return Measured(images, calibration, thumbnails)
+
+
+def _object_measures(run: Shard) -> list[Row]:
+    names = [name for name in ("treatment", *OBJECT_MEASURES) if name in (run.dtype.names or ())]
+    rows = [dict(zip(names, values, strict=True)) for values in run[names].tolist()]
+    nowhere = {"object_x": None, "object_y": None}
+    return [row if row["object_area"] else row | nowhere for row in rows]
+
+
+class _PixelStatistics:
     def __init__(self, size: int) -> None:
-        self._means: list[float] = []
-        self._sds: list[float] = []
+        self.means: list[float] = []
+        self.sds: list[float] = []
         self._sum_of_unit_images = np.zeros(size * size)
 
-    def add(self, image: NDArray[np.uint8]) -> None:
-        if image.ndim == 3:
-            image = np.asarray(Image.fromarray(image).convert("L"))
-        mean, sd = _add_unit_image(image.ravel(), self._sum_of_unit_images)
-        self._means.append(mean)
-        self._sds.append(sd)
-
-    @property
-    def luminance(self) -> float:
-        return statistics.fmean(self._means)
-
-    @property
-    def contrast(self) -> float:
-        return statistics.fmean(self._sds)
+    def add(self, images: NDArray[np.uint8]) -> None:
+        """(n, size, size) in grey, or (n, size, size, 3)."""
+        count, size = images.shape[:2]
+        if images.ndim == 4:
+            images = np.asarray(Image.fromarray(images.reshape(-1, size, 3)).convert("L"))
+        means, sds = _add_unit_images(images.reshape(count, -1), self._sum_of_unit_images).tolist()
+        self.means += means
+        self.sds += sds
 
     @property
     def correlation(self) -> float | None:
@@ -36,25 +81,42 @@ class PixelStatistics:
 
         For n centred images z of length 1, |sum z|^2 is n plus the sum over ordered pairs.
         """
-        count = len(self._sds)
-        if count < 2 or min(self._sds) == 0:
+        count = len(self.sds)
+        if count < 2 or min(self.sds) == 0:
             return None
         return (float(np.square(self._sum_of_unit_images).sum()) - count) / (count * (count - 1))
 
 
+def _calibration(rows: list[Row], pixels: _PixelStatistics) -> Row:
+    def mean(measure: str) -> float | None:
+        values = [row[measure] for row in rows if row[measure] is not None]
+        return statistics.fmean(values) if values else None
+
+    return {
+        "n_images": len(rows),
+        "luminance": statistics.fmean(pixels.means),
+        "contrast": statistics.fmean(pixels.sds),
+        **{measure: mean(measure) for measure in OBJECT_MEASURES},
+        "pixel_correlation": pixels.correlation,
+    }
+
+
 @njit(nogil=True, cache=True)
-def _add_unit_image(pixels: NDArray[np.uint8], total: NDArray[np.float64]) -> tuple[float, float]:
-    """Adds the (n,) pixels, centred and scaled to length 1; returns their mean and s.d."""
-    count = pixels.size
-    levels = squares = np.int64(0)
-    for index in range(count):
-        level = np.int64(pixels[index])
-        levels += level
-        squares += level * level
-    mean = float(levels / count)
-    length = math.sqrt((count * squares - levels * levels) / count)
-    if length > 0:
-        scale = 1 / length
+def _add_unit_images(images: NDArray[np.uint8], total: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Adds each row of pixels, centred and scaled to length 1; returns their means and s.d.s."""
+    count = images.shape[1]
+    moments = np.empty((2, len(images)))
+    for number, pixels in enumerate(images):
+        levels = squares = np.int64(0)
         for index in range(count):
-            total[index] += (pixels[index] - mean) * scale
-    return mean, length / math.sqrt(count - 1)
+            level = np.int64(pixels[index])
+            levels += level
+            squares += level * level
+        mean = float(levels / count)
+        length = math.sqrt((count * squares - levels * levels) / count)
+        if length > 0:
+            scale = 1 / length
+            for index in range(count):
+                total[index] += (pixels[index] - mean) * scale
+        moments[0, number], moments[1, number] = mean, length / math.sqrt(count - 1)
+    return moments

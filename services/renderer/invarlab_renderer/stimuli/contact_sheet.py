@@ -19,8 +19,8 @@ _INK, _PAPER = "#202020", "white"
 Cell = tuple[str, NDArray[np.uint8]]
 
 
-def thumbnail(image: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    return np.asarray(Image.fromarray(image).resize((_CELL, _CELL), Image.Resampling.LANCZOS))
+def thumbnail(image: NDArray[np.uint8], side: int = _CELL) -> NDArray[np.uint8]:
+    return np.asarray(Image.fromarray(image).resize((side, side), Image.Resampling.LANCZOS))
 
 
 def spread(n_levels: int) -> set[int]:

@@ -16,7 +16,8 @@ def random_words(seed: int, count: int) -> NDArray[np.uint32]:
     return pairs.view(np.uint32)[:count]
 
 
-@njit(nogil=True, cache=True)
+# It keeps the GIL, since handing that over would take longer than the work.
+@njit(cache=True)
 def _split_mix(seed: np.uint64, out: NDArray[np.uint64]) -> None:
     for index in range(out.size):
         bits = seed + np.uint64(index + 1) * np.uint64(0x9E3779B97F4A7C15)

@@ -19,6 +19,12 @@ def match_histogram(
     return matched
 
 
+def match_covered(layer: NDArray[np.int16], mean: float, sd: float, seed: int) -> None:
+    """H in place, for those pixels of a contiguous array that are not negative."""
+    words = random_words(seed, layer.size)
+    _match_covered(layer.reshape(-1), _share_up_to_level(mean, sd), words)
+
+
 @functools.lru_cache(maxsize=16)
 def _share_up_to_level(mean: float, sd: float) -> NDArray[np.float64]:
     """(256,) the probability that the truncated normal rounds to each level or a lower one."""
@@ -28,58 +34,61 @@ def _share_up_to_level(mean: float, sd: float) -> NDArray[np.float64]:
 
 
 @njit(nogil=True, cache=True)
+def _match_covered(
+    pixels: NDArray[np.int16], share_up_to_level: NDArray[np.float64], words: NDArray[np.uint32]
+) -> None:
+    places, count = np.empty(pixels.size, np.uint32), np.uint64(0)
+    for pixel in range(pixels.size):
+        places[count] = pixel
+        count += np.uint64(pixels[pixel] >= 0)
+    levels, matched = np.empty(count, np.int16), np.empty(count, np.uint8)
+    for index in range(len(levels)):
+        levels[index] = pixels[places[index]]
+    _match(levels, share_up_to_level, words, matched)
+    for index in range(len(levels)):
+        pixels[places[index]] = matched[index]
+
+
+@njit(nogil=True, cache=True)
 def _match(
     levels: NDArray[np.int16],
     share_up_to_level: NDArray[np.float64],
     words: NDArray[np.uint32],
     matched: NDArray[np.uint8],
 ) -> None:
-    """One call for all the steps, since threads queue for the GIL after each."""
+    """Each pixel draws, without replacement, one of the quantiles at its level's ranks.
+
+    That is one Fisher-Yates shuffle per level. Indices are unsigned so that Numba does not test
+    them for wrapping.
+    """
     if levels.size == 0:
         return
     lowest = highest = levels[0]
     for pixel in range(levels.size):
         lowest, highest = min(lowest, levels[pixel]), max(highest, levels[pixel])
-    quantiles = np.empty(levels.size, np.uint8)
-    _fill_quantiles(share_up_to_level, quantiles)
-    ranks = np.zeros((highest - lowest + 1, 2), np.uint32)
-    _deal(levels, int(lowest), ranks, quantiles, words, matched)
+    counts = np.zeros(highest - lowest + 1, np.uint32)
+    still_to_draw = np.empty(levels.size, np.uint32)  # of the pixel's level, when its turn comes
+    for from_end in range(levels.size):
+        at = np.uint64(levels.size - 1 - from_end)
+        level = np.uint64(levels[at] - lowest)
+        counts[level] = still_to_draw[at] = counts[level] + 1
+
+    first_ranks = np.cumsum(counts) - counts
+    quantiles = _quantiles(share_up_to_level, levels.size)
+    for pixel in range(levels.size):
+        first = first_ranks[np.uint64(levels[pixel] - lowest)]
+        left = np.uint64(still_to_draw[pixel])
+        drawn = first + (words[pixel] * left >> np.uint64(32))
+        matched[pixel] = quantiles[drawn]
+        quantiles[drawn] = quantiles[first + left - np.uint64(1)]
 
 
 @njit(nogil=True, cache=True)
-def _fill_quantiles(share_up_to_level: NDArray[np.float64], quantiles: NDArray[np.uint8]) -> None:
-    """The quantiles at (rank + 1/2) / count, each rounded to the nearest grey level."""
-    start = 0
+def _quantiles(share_up_to_level: NDArray[np.float64], count: int) -> NDArray[np.uint8]:
+    """Those at (rank + 1/2) / count, each rounded to the nearest grey level."""
+    quantiles, start = np.empty(count, np.uint8), 0
     for level in range(256):
-        stop = math.ceil(quantiles.size * share_up_to_level[level] - 0.5)
+        stop = math.ceil(count * share_up_to_level[level] - 0.5)
         quantiles[start:stop] = level
         start = stop
-
-
-@njit(nogil=True, cache=True)
-def _deal(
-    levels: NDArray[np.int16],
-    lowest: int,
-    ranks: NDArray[np.uint32],
-    quantiles: NDArray[np.uint8],
-    words: NDArray[np.uint32],
-    matched: NDArray[np.uint8],
-) -> None:
-    """Each pixel draws, without replacement, one of the quantiles at its level's ranks.
-
-    That is one Fisher-Yates shuffle per level. A row of `ranks` holds the level's first rank and
-    how many are left. Indices are unsigned so that Numba does not test them for wrapping.
-    """
-    for pixel in range(levels.size):
-        ranks[np.uint64(levels[pixel] - lowest), 1] += 1
-    for above in range(1, len(ranks)):
-        ranks[above, 0] = ranks[above - 1, 0] + ranks[above - 1, 1]
-
-    for pixel in range(levels.size):
-        level = np.uint64(levels[pixel] - lowest)
-        first, left = np.uint64(ranks[level, 0]), np.uint64(ranks[level, 1])
-        drawn = first + (words[pixel] * left >> np.uint64(32))
-        left -= np.uint64(1)
-        matched[pixel] = quantiles[drawn]
-        quantiles[drawn] = quantiles[first + left]
-        ranks[level, 1] = left
+    return quantiles

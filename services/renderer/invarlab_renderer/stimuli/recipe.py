@@ -47,7 +47,7 @@ def finished_image(
     return np.asarray(np.rint(levels).clip(0, 255), np.uint8).reshape(image.shape)
 
 
-@njit(nogil=True, cache=True)
+@njit(cache=True)
 def measure_object(layer: Layer) -> tuple[float, float, float, float, float]:
     """Area, centroid x and y (from the top left), width and height, as fractions of the frame.
 

@@ -1,6 +1,5 @@
 """Renders a design into shards in the store."""
 
-import dataclasses
 import functools
 from collections.abc import Callable, Collection, Generator
 
@@ -16,8 +15,9 @@ from invarlab_renderer.objects.placing import placer
 from invarlab_renderer.objects.planes import Planes, matched_object, outline, to_planes
 from invarlab_renderer.scene import Scene
 from invarlab_renderer.stimuli.background import PhaseNoise, model_amplitude
+from invarlab_renderer.stimuli.camera import Camera, camera_for
 from invarlab_renderer.stimuli.photograph import photograph_amplitude
-from invarlab_renderer.stimuli.raster import shaded_scene
+from invarlab_renderer.stimuli.raster import shaded
 from invarlab_renderer.stimuli.recipe import finished_image, measure_object, neutral_scene
 from invarlab_renderer.stimuli.scramble import scramble_tiles
 from invarlab_renderer.stimuli.sharding import Task, batches, write_missing_shards
@@ -39,7 +39,8 @@ def render_set(
     """Writes the shards that `prefix` lacks, and yields the number of images stored so far."""
     views, recipe, seed = Views(design, objects), design.recipe, design.seed
     backgrounds = functools.cache(lambda: _backgrounds(recipe, store, limits))
-    load = functools.lru_cache(maxsize=threads)(functools.partial(_drawing, objects, recipe))
+    camera = functools.lru_cache(maxsize=1024)(functools.partial(camera_for, recipe))
+    load = functools.lru_cache(threads)(functools.partial(_drawing, objects, recipe, camera))
     effect = functools.partial(at_level, neutral_scene(design), design.factor)
     scene_at = functools.lru_cache(maxsize=1024)(effect)
     extra = [TREATMENT_FIELD] if isinstance(objects, StoredImages) else []
@@ -55,7 +56,7 @@ def render_set(
 
     def fill(records: Shard, batch: list[View], noise: PhaseNoise) -> None:
         for index, view in enumerate(batch):
-            planes, notes = intact(dataclasses.replace(view, scrambled=False))
+            planes, notes = intact(view._replace(scrambled=False))
             scene = scene_at(view.level)
             if view.scrambled:
                 tiles = item_seed(seed, view.id, "tiles")
@@ -75,7 +76,11 @@ def render_set(
 
 
 def _drawing(
-    objects: MeshSource | StoredImages, recipe: Recipe, class_name: str, identity: str
+    objects: MeshSource | StoredImages,
+    recipe: Recipe,
+    camera: Callable[[Scene], Camera],
+    class_name: str,
+    identity: str,
 ) -> tuple[Callable[[Scene], Planes], tuple[str, ...]]:
     """Also the values of the shard's extra fields."""
     if isinstance(objects, StoredImages):
@@ -83,7 +88,7 @@ def _drawing(
         place = placer(shown.sprite, recipe.size)
         return (lambda scene: to_planes(place(scene), recipe.colour)), (shown.treatment,)
     mesh = objects.mesh(class_name, identity)
-    return (lambda scene: shaded_scene(mesh, scene, recipe)[None]), ()
+    return (lambda scene: shaded(mesh, camera(scene))[None]), ()
 
 
 def _backgrounds(recipe: Recipe, store: Store, limits: Limits) -> PhaseNoise:

@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections import deque
-from collections.abc import Callable, Collection, Generator
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 import numpy as np
@@ -14,7 +14,7 @@ from invarlab_core.store import Store
 Task = Callable[[], None]
 
 _IMAGES_PER_TASK = 16
-# For all sets together. More threads only queue for the GIL: 16 are half as fast as 8.
+# For all sets together. A tenth of an image's time needs the GIL, so more would queue for it.
 _MAX_THREADS = 8
 # Two shards are rendered while the one before them is written, unless they are larger than this.
 _LARGE_SHARD_BYTES = 256 << 20
@@ -86,8 +86,18 @@ class StoredRecords:
         self._read = functools.lru_cache(1)(functools.partial(read_shard, store))
 
     def get(self, index: int, image_id: str) -> np.void:
-        key = self._keys[index // SHARD_IMAGES]
-        record: np.void = self._read(key)[index % SHARD_IMAGES]
-        if record["id"] != image_id:
-            raise ValueError(f"{key} holds {record['id']} instead of {image_id}")
+        record: np.void = next(self.runs(index, [image_id]))[1][0]
         return record
+
+    def runs(self, start: int, ids: Sequence[str]) -> Iterator[tuple[slice, Shard]]:
+        """The images from `start` on, a shard's worth at a time, with their place among `ids`."""
+        done = 0
+        while done < len(ids):
+            number, place = divmod(start + done, SHARD_IMAGES)
+            part = slice(done, min(done + SHARD_IMAGES - place, len(ids)))
+            records = self._read(self._keys[number])[place : place + len(ids) - done]
+            for found, wanted in zip(records["id"].tolist(), ids[part], strict=True):
+                if found != wanted:
+                    raise ValueError(f"{self._keys[number]} holds {found} instead of {wanted}")
+            yield part, records
+            done = part.stop

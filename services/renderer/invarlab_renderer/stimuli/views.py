@@ -1,7 +1,7 @@
 """Which images a design holds: their order, ids and levels."""
 
-from dataclasses import dataclass
-from typing import Protocol
+import functools
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -22,8 +22,7 @@ class MeshSource(Catalogue, Protocol):
         """Called from several threads at once."""
 
 
-@dataclass(frozen=True)
-class View:
+class View(NamedTuple):
     class_name: str
     identity: str
     scrambled: bool
@@ -82,6 +81,7 @@ def _escaped(name: str) -> str:
     return name.replace("%", "%25").replace("/", "%2F")
 
 
+@functools.lru_cache(1024)
 def _number(value: float) -> str:
     """The shortest digits that tell the value from any other; adding 0.0 turns -0.0 into 0."""
     return np.format_float_positional(value + 0.0, trim="-")

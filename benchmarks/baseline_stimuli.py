@@ -75,7 +75,7 @@ def render(
 ) -> NDArray[np.uint8]:
     """(images, SIZE, SIZE) by mesh, then azimuth; with `scrambled`, all their twins follow."""
     seeds = np.random.SeedSequence(seed).spawn(len(meshes))
-    parts = pool.map(_stimuli, meshes, azimuths, [scrambled] * len(meshes), seeds, chunksize=4)
+    parts = pool.map(stimuli, meshes, azimuths, [scrambled] * len(meshes), seeds, chunksize=4)
     return np.concatenate(list(parts), axis=1).reshape(-1, SIZE, SIZE)
 
 
@@ -111,7 +111,7 @@ def _warm_up(ready: multiprocessing.synchronize.Barrier) -> None:
     # With a process on every core, llvmpipe is faster without threads of its own.
     os.environ["LP_NUM_THREADS"] = "0"
     triangle = Mesh(np.eye(3, dtype=np.float32), np.array([[0, 1, 2]], np.int32))
-    _stimuli(triangle, [0], False, np.random.SeedSequence(0))
+    stimuli(triangle, [0], False, np.random.SeedSequence(0))
     ready.wait()
 
 
@@ -131,7 +131,7 @@ def _opengl() -> tuple[moderngl.Context, moderngl.Program, moderngl.Framebuffer]
     return context, program, target
 
 
-def _stimuli(
+def stimuli(
     mesh: Mesh, azimuths: Sequence[float], scrambled: bool, seed: np.random.SeedSequence
 ) -> NDArray[np.uint8]:
     """(1, or 2 with twins; azimuths, SIZE, SIZE)."""

@@ -30,7 +30,7 @@ _PIXELS_IN_FLIGHT = 100_000_000
 # INVARLAB_MAX_PIXELS stands in for Pillow's own limit, which an operator could not raise.
 Image.MAX_IMAGE_PIXELS = None
 # Of 16 MiB each, kept for the next image. New pages would add half to a JPEG's decoding.
-Image.core.set_blocks_max(16)
+Image.core.set_blocks_max(16)  # type: ignore[attr-defined]
 
 
 @dataclass(frozen=True)

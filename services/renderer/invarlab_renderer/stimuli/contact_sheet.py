@@ -1,12 +1,13 @@
 """A labelled grid of images, as a PNG."""
 
 import importlib.metadata
-import io
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
+
+from invarlab_renderer.images.png import png
 
 MAX_ROWS = 24
 MAX_COLUMNS = 13
@@ -52,10 +53,7 @@ def draw_contact_sheet(rows: Sequence[tuple[Sequence[str], Sequence[Cell]]], not
             sheet.paste(Image.fromarray(image), (left, top))
             write(caption, left + _CELL / 2, top + _CELL + _CAPTION / 2, _CELL, "mm")
     write(note, _GAP, sheet.height - _CAPTION / 2, width - 2 * _GAP, "lm")
-
-    png = io.BytesIO()
-    sheet.save(png, "PNG", compress_level=1)
-    return png.getvalue()
+    return png(np.asarray(sheet))
 
 
 def _font(size: int) -> ImageFont.FreeTypeFont:

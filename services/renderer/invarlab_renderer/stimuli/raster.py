@@ -173,14 +173,20 @@ def _keep_nearer(
             return builder.shuffle_vector(lanes, lanes, ir.VectorType(ir.IntType(32), _LANES)(None))
 
         at_x, x, slope = (spread(builder.extract_value(near, index)) for index in range(3))
-        columns = builder.add(spread(column), whole(list(range(_LANES))))
-        offsets = builder.fsub(builder.sitofp(columns, real), x)
-        nearness = builder.fptosi(builder.fadd(at_x, builder.fmul(offsets, slope)), whole)
+        columns = builder.fadd(spread(builder.sitofp(column, real.element)), real([*range(_LANES)]))
+        nearness = builder.fadd(at_x, builder.fmul(builder.fsub(columns, x), slope))
+        # Before AVX-512, only this converts all lanes at once: the sum's low bits are the integer.
+        truncate = builder.module.declare_intrinsic(
+            f"llvm.trunc.v{_LANES}f64", (), ir.FunctionType(real, [real])
+        )
+        bias = real([1.5 * 2**52] * _LANES)
+        biased = builder.fadd(builder.call(truncate, [nearness]), bias)
+        nearness = builder.sub(builder.bitcast(biased, whole), builder.bitcast(bias, whole))
         new = builder.or_(builder.shl(nearness, whole([8] * _LANES)), spread(grey))
         start = context.make_array(signature.args[0])(context, builder, fragments).data
         place = builder.bitcast(builder.gep(start, [builder.add(row, column)]), whole.as_pointer())
         old = builder.load(place, align=8)
-        inside = builder.icmp_signed("<", columns, spread(stop))
+        inside = builder.fcmp_ordered("<", columns, spread(builder.sitofp(stop, real.element)))
         nearer = builder.select(builder.icmp_signed(">", new, old), new, old)
         builder.store(builder.select(inside, nearer, old), place, align=8)
 

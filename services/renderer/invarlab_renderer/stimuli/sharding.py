@@ -14,7 +14,7 @@ from invarlab_core.store import Store
 Task = Callable[[], None]
 
 _IMAGES_PER_TASK = 16
-# For all sets together. A tenth of an image's time needs the GIL, so more would queue for it.
+# For all sets together. An eighth of an image's time needs the GIL, so more would queue for it.
 _MAX_THREADS = 8
 # Two shards are rendered while the one before them is written, unless they are larger than this.
 _LARGE_SHARD_BYTES = 256 << 20

@@ -19,7 +19,7 @@ _WORKER_BYTES, _SERVICE_BYTES = 400_000_000, 1_300_000_000
 # Beyond this the feature service keeps a layer's responses on disk.
 _HELD_BYTES = 1_200_000_000
 # The most image-by-image matrices that a statistic holds at once.
-_MATRICES = 12
+_MATRICES, _EMBEDDING_MATRICES = 12, 4
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,10 @@ def _needs(step: StepPlan, limits: Limits) -> Needs:
     if step.kind == "network":
         unit = units.NetworkTask.model_validate(step.params)
         n_units = sum(unit.layers.known[name].n_units for name in unit.layers.classified)
-        return Needs(_SERVICE_BYTES, 4 * n_units * unit.shown["selectivity"].stimuli.n_images)
+        n_embedded = len(unit.design.classes) * unit.design.spec.selectivity.identities
+        embedding = _EMBEDDING_MATRICES * 8 * n_embedded**2 * ("clustering" in unit.design.analyses)
+        scratch = 4 * n_units * unit.shown["selectivity"].stimuli.n_images
+        return Needs(max(_SERVICE_BYTES, _WORKER_BYTES + embedding), scratch)
     if step.kind not in ("features", "population_network"):
         return Needs()
     task = populations.NetworkTask.model_validate(step.params)

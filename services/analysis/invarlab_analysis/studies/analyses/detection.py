@@ -148,7 +148,9 @@ def _image_rows(
 def _trained(design: UnitDesign) -> Indices:
     """Among a task's images, those at the reference level and over the varied range."""
     ranges, n = design.levels.ranges, 2 * design.spec.detection.identities
-    return np.r_[:n, n * ranges.index(design.levels.varied_range) + np.arange(n)]
+    return np.concatenate(
+        [n * at + np.arange(n) for at in (0, ranges.index(design.levels.varied_range))]
+    )
 
 
 def _draw_splits(design: UnitDesign, rng: np.random.Generator) -> list[Split]:

@@ -1,14 +1,12 @@
 """A padded 3 x 3 convolution of one image by Winograd's algorithm, with the engine's kernels."""
 
-import threading
-
 import numpy as np
 import torch
 from torch import Tensor
 
 from invarlab_features.engine import cpu_kernels as engine_kernels
 from invarlab_features.engine.architecture import Stage
-from invarlab_features.engine.cpu_convolution import Scratch, as_tuples, prepare_products
+from invarlab_features.engine.cpu_convolution import as_tuples, prepare_products, scratch
 from invarlab_features.engine.cpu_vectors import LANES
 from invarlab_features.engine.winograd import Tiling
 from invarlab_features.extraction.cpu_kernels import padded_rows
@@ -19,8 +17,6 @@ SPAN = 6
 MIN_CHANNELS, MIN_SIZE = 32, 12
 # The transformed inputs of one product, if it has enough tiles to repay reading its weights.
 POINT_BYTES, MIN_TILES = 256 << 10, 48
-
-_thread = threading.local()
 
 
 def suits(weight: Tensor, shape: tuple[int, ...]) -> bool:
@@ -46,7 +42,7 @@ class Winograd:
 
     def __call__(self, maps: Tensor) -> Tensor:
         """From and to (1, channel, row, column), in channels-last memory."""
-        tiling, stage, scratch = self._tiling, self._tiling.stage, _scratch()
+        tiling, stage = self._tiling, self._tiling.stage
         inputs = maps[0].permute(1, 2, 0).contiguous().numpy()
         output = torch.empty(1, stage.size, stage.size, stage.channels)
         layer, height = output.numpy(), self._rows * tiling.tile
@@ -71,10 +67,3 @@ class Winograd:
                 *rows.shape[1:3],
             )
         return output.permute(0, 3, 1, 2)
-
-
-def _scratch() -> Scratch:
-    if not hasattr(_thread, "scratch"):
-        _thread.scratch = Scratch()
-    scratch: Scratch = _thread.scratch
-    return scratch

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
-import triton  # type: ignore[import-untyped]
-import triton.language as tl  # type: ignore[import-untyped]
+import triton
+import triton.language as tl
 from torch import Tensor
 
 from invarlab_features.extraction.steps import UNBOUNDED, Finish

@@ -1,10 +1,11 @@
 """A whole table as CSV, Parquet or JSON, a block of rows at a time."""
 
+import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from pydantic_core import from_json, to_json
+from pydantic_core import from_json
 
 from invarlab_core.results import Block, JobTable, Kinds
 from invarlab_gateway.streams import Outbox
@@ -20,6 +21,7 @@ _TEXT = (
 )  # fmt: skip
 _COUNTS = ("seed", "unit", "channel", "row", "column")
 _NUMBERS = Kinds.INTEGER | Kinds.LONG | Kinds.FLOAT
+_to_json = json.JSONEncoder(ensure_ascii=False).encode
 _NEEDS_QUOTES = re.compile(r'[,"\n]')
 
 
@@ -33,12 +35,14 @@ def as_csv(table: JobTable, blocks: Iterable[Block]) -> Iterator[bytes]:
 
 
 def as_json(table: JobTable, blocks: Iterable[Block]) -> Iterator[bytes]:
-    kinds, names, separator = table.kinds, table.columns, b"\n"
+    keys = (_to_json(name).replace("%", "%%") for name in table.columns)
+    record = "{" + ", ".join(f"{key}: %s" for key in keys) + "}"
+    kinds, separator = table.kinds, "\n"
     yield b"["
     for block in blocks:
-        rows = zip(*map(_typed, block, kinds), strict=True)
-        yield separator + b",\n".join([to_json(dict(zip(names, row, strict=True))) for row in rows])
-        separator = b",\n"
+        rows = zip(*map(_json_fields, block, kinds), strict=True)
+        yield (separator + ",\n".join([record % row for row in rows])).encode()
+        separator = ",\n"
     yield b"\n]\n"
 
 
@@ -97,6 +101,14 @@ def _typed(column: str, kinds: Kinds) -> list[Any]:
         return cells
     convert = _type_of(kinds)
     return [cell if cell is None else convert(cell) for cell in cells]
+
+
+def _json_fields(column: str, kinds: Kinds) -> list[str]:
+    if len(kinds) < 2 and kinds != Kinds.TEXT:
+        return column[1:-1].split(",")
+    cells = _typed(column, kinds)
+    fields = {cell: _to_json(cell) for cell in set(cells)}
+    return [fields[cell] for cell in cells]
 
 
 def _csv_fields(column: str, kinds: Kinds) -> list[str]:

@@ -14,6 +14,7 @@ from invarlab_gateway.table_formats import FORMATS
 
 COLUMNS = {
     "id": (["007", "8", "=1"], "string"),
+    '100% "s"': (['a,"b"', "%s\n", None], "string"),
     "late_float": ([1, 2, 2.5], "double"),
     "late_value": ([None, None, 3], "int64"),
     "flag": ([True, None, False], "bool"),
@@ -69,7 +70,7 @@ def test_only_text_is_kept_from_running_as_a_formula():
 def test_an_empty_table_keeps_its_columns():
     assert pq.read_table(io.BytesIO(written("parquet", []))).column_names == list(COLUMNS)
     assert json.loads(written("json", [])) == []
-    assert written("csv", []).decode() == ",".join(COLUMNS) + "\n"
+    assert list(csv.reader(io.StringIO(written("csv", []).decode()))) == [list(COLUMNS)]
 
 
 def test_each_format_is_sent_while_rows_are_still_being_read(monkeypatch):

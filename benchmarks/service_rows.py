@@ -22,9 +22,21 @@ from invarlab.client import Client
 from invarlab.stack.attach import embedded_stack
 from invarlab.stack.home import Home
 from invarlab_core.db.database import Database
-from invarlab_core.db.schema import Artifact, Job, JobStep, Step, TablePart, new_id
-from invarlab_core.jobs.graph import steps_of
+from invarlab_core.db.schema import (
+    DEFAULT_PROJECT,
+    Artifact,
+    Job,
+    JobState,
+    JobStep,
+    Step,
+    TablePart,
+    new_id,
+)
+from invarlab_core.jobs import leases
+from invarlab_core.jobs.graph import StepPlan, add_steps, steps_of
+from invarlab_core.jobs.reconciler import offer_slots, reconcile
 from invarlab_core.results import Table, encode_tables, save_tables
+from invarlab_core.settings import Settings
 
 STORED_STUDIES = 10_000
 LARGE_STUDY_STEPS = 1_000
@@ -98,6 +110,9 @@ def export(_: Path) -> Iterator[Row]:
         reading, loaded = timed(lambda: pd.read_sql("SELECT * FROM large", theirs))
         for suffix, (write, read) in formats.items():
             source, target = f"studies/{study}/tables/large.{suffix}", Path(folder, suffix)
+            # Both sides have loaded their libraries.
+            client.read(source.replace("large", "selective_counts"))
+            write(loaded[:9], target)
             writing, _written = timed(partial(write, loaded, target))
             with PeakMemory() as peak:
                 seconds, _written = timed(partial(client.download, source, target))
@@ -107,6 +122,41 @@ def export(_: Path) -> Iterator[Row]:
             agreement = require(is_same, f"the same cells; pandas writes in {writing:.2f} s")
             work = f"{EXPORTED_ROWS:,} rows as {suffix}"
             yield Row(work, seconds, reading + writing, 2, agreement, peak.bytes)
+
+
+def scheduler(_: Path) -> Iterator[Row]:
+    """The transactions of steps that do no work, on SQLite. No two of them can overlap."""
+    for n_jobs, n_steps in ((1, 25), (1, 1000), (100, 25), (20, 1000)):
+        with empty_home() as home, closing(Database(home.database_url)) as database:
+            database.migrate()
+            with database.write() as session:
+                for _job in range(n_jobs):
+                    _add_idle_study(session, n_steps)
+                offer_slots(session, "worker", 8)
+                queued = reconcile(session, Settings())
+            times = [timed(partial(_take_step, database, queued))[0] for _ in range(20)]
+        work = f"the lock for a step; {n_jobs} x {n_steps:,} unfinished steps"
+        yield Row(work, statistics.median(times), None, None)
+
+
+def _add_idle_study(session: Session, n_steps: int) -> None:
+    job = Job(id=new_id(), project_id=DEFAULT_PROJECT, kind="study", spec={}, request_hash="")
+    job.state, job.created_at = JobState.RUNNING, 0
+    session.add(job)
+    images, *networks, report = (new_id() for _ in range(n_steps))
+    inputs = {images: [], **{key: [images] for key in networks}, report: networks}
+    params = {"as long as a network's": "." * 5000}
+    add_steps(session, job, [StepPlan("", key, "", params, 60, inputs[key]) for key in inputs])
+
+
+def _take_step(database: Database, queued: list[str]) -> None:
+    with database.write() as session:
+        step = leases.claim(session, queued.pop(0), 60)
+    assert step
+    with database.write() as session:
+        leases.succeed(session, leases.held_step(session, leases.Lease(step.id, step.attempt)), {})
+    with database.write() as session:
+        queued += reconcile(session, Settings())
 
 
 def _slow_answer(client: Client, paths: list[str]) -> float:

@@ -29,6 +29,7 @@ ROWS = {
     "start": "service_rows:start_up",
     "requests": "service_rows:requests",
     "table_export": "service_rows:export",
+    "scheduler": "service_rows:scheduler",
     "account": "account:account",
     "unit_sizes": "sizes:units",
     "unit_tenfold": "sizes:units_tenfold",

@@ -63,8 +63,8 @@ def test_a_group_holds_what_its_part_imports(group):
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 imported.add((getattr(node, "module", None) or node.names[0].name).split(".")[0])
-    # FastAPI, Celery, pydantic and PyTorch's CUDA build bring these.
-    brought = {"starlette", "kombu", "pydantic_core", "triton"}
+    # FastAPI, Celery and pydantic bring these.
+    brought = {"starlette", "kombu", "pydantic_core"}
     listed, providers = names(PROJECT["dependency-groups"][group]), packages_distributions()
     assert not {
         module

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
-from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 
@@ -13,7 +12,6 @@ from torch import Tensor
 from invarlab_core.errors import InputError
 from invarlab_features.engine.batching import Item, Result, in_order, tasks_ahead
 from invarlab_features.engine.cpu_network import stay_on_this_thread
-from invarlab_features.engine.cuda_network import worker_stream
 from invarlab_features.engine.interface import Floats, Images, Runtime
 from invarlab_features.extraction.images import as_batches, groups_of
 from invarlab_features.extraction.interface import Network
@@ -74,11 +72,12 @@ class Running:
 
         def read(group: list[Images]) -> list[Tensor]:
             arrays = [torch.empty(len(group), each.width, pin_memory=pinned) for each in readers]
-            with _own_stream() if pinned else nullcontext():
-                for place, batches in self.layers(group, readers):
-                    by_batch = torch.split(arrays[place], len(batches[0]))
-                    for rows, batch in zip(by_batch, batches, strict=True):
-                        rows.copy_(batch, non_blocking=True)
+            for place, batches in self.layers(group, readers):
+                by_batch = torch.split(arrays[place], len(batches[0]))
+                for rows, batch in zip(by_batch, batches, strict=True):
+                    rows.copy_(batch, non_blocking=True)
+            if pinned:
+                torch.cuda.current_stream().synchronize()
             for reader, array in zip(readers, arrays, strict=True):
                 if not np.isfinite(array.numpy()).all():
                     raise self.not_finite(reader)
@@ -114,14 +113,3 @@ def on_worker(work: Callable[[Item], Result], item: Item) -> Result:
     stay_on_this_thread()
     with torch.inference_mode():
         return work(item)
-
-
-@contextmanager
-def _own_stream() -> Iterator[None]:
-    """A worker waits only for its own batch, while the device copies and computes the others'."""
-    stream = worker_stream()
-    try:
-        with torch.cuda.stream(stream):
-            yield
-    finally:
-        stream.synchronize()

@@ -12,7 +12,6 @@ from invarlab_core.errors import InputError
 from invarlab_features.engine import backends
 from invarlab_features.engine.catalog import require_choice
 from invarlab_features.engine.interface import Device, Precision, Runtime
-from invarlab_features.extraction import tensor_cores
 from invarlab_features.extraction.interface import working_bytes
 from invarlab_features.zoo.interface import ModelChoice, Outline
 
@@ -36,8 +35,6 @@ def choose_runtime(choice: ModelChoice, backend: str, precision: str, device: De
         if name not in runtime.library_version
     ]
     versions = [runtime.library_version, *(f"{name} {_version(name)}" for name in others)]
-    if chosen == "torch" and (kernels := tensor_cores.library(device, precision)):
-        versions.append(kernels)
     return replace(
         runtime, precision=cast(Precision, precision), library_version=", ".join(versions)
     )

@@ -11,7 +11,7 @@ from torch import nn
 
 from invarlab_core.errors import InputError
 from invarlab_features.engine import Engine, Runtime
-from invarlab_features.extraction import agreement, cpu_steps, tensor_cores
+from invarlab_features.extraction import agreement, cpu_steps
 from invarlab_features.extraction.hooks import HookedNetwork
 from invarlab_features.extraction.images import trial_batch
 from invarlab_features.extraction.interface import Network
@@ -48,8 +48,6 @@ def prepare_module(
     forms: list[Callable[[Tape], list[Step]]] = [_verbatim]
     if runtime.device == "cpu":
         forms.insert(0, partial(cpu_steps.rewritten, engine.pool, engine.workers))
-    if tensor_cores.library(runtime.device, runtime.precision):
-        forms.insert(0, tensor_cores.rewritten)
     for make_steps in forms:
         try:
             tape = record(module, trial([1], batch_size=batch_size).to(dtype), layers)

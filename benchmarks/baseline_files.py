@@ -30,7 +30,8 @@ def count_faces(path: Path) -> int:
 
 
 def stimuli_of(path: Path, azimuths: Sequence[float]) -> Pixels:
-    return baseline_stimuli.stimuli(load_mesh(path), azimuths, False, np.random.SeedSequence(0))[0]
+    made = baseline_stimuli.stimuli(load_mesh(path), azimuths, False, np.random.SeedSequence(0))
+    return np.asarray(made[0])
 
 
 def resized(paths: Sequence[Path], pool: Executor) -> list[Pixels]:

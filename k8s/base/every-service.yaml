@@ -9,6 +9,11 @@ spec:
       securityContext: {runAsUser: 10001, runAsGroup: 10001, fsGroup: 10001}
       containers:
         - name: main
+          env:
+            # They would otherwise start a thread for each core of the node.
+            - name: INVARLAB_THREADS
+              valueFrom:
+                resourceFieldRef: {resource: limits.cpu}
           envFrom:
             - configMapRef: {name: settings}
             - secretRef: {name: services}

@@ -28,5 +28,3 @@ patches:
     target: {labelSelector: invarlab/role}
   - path: with-jobs.yaml
     target: {labelSelector: invarlab/role=jobs}
-  - path: with-grpc.yaml
-    target: {labelSelector: invarlab/role=grpc}

@@ -53,9 +53,9 @@ def _settled(responses: Responses, ranked: Responses, resolution: float) -> Resp
         for unit in range(n_units):
             is_near = abs(row[unit] - plateaus[0, unit]) <= resolution
             result[image, unit] = plateaus[0, unit] if is_near else row[unit]
-        for unit in several:
-            for plateau in plateaus[: counts[unit], unit]:
-                if abs(row[unit] - plateau) <= resolution:
-                    result[image, unit] = plateau
+        for other in several:
+            for plateau in plateaus[: counts[other], other]:
+                if abs(row[other] - plateau) <= resolution:
+                    result[image, other] = plateau
                     break
     return result

@@ -55,6 +55,7 @@ def pattern_invariance(_: Path) -> Iterator[Row]:
         spec = _pattern_spec(folder, 0, 12, VOXELS)
         with PeakMemory() as memory:
             ours, study = timed(lambda: _finished(lab, spec, folder))
+        _analysed(_betas(1, 2, 20), folder)
         theirs, plain = timed(lambda: _analysed(np.load(spec["recordings"][0]["path"]), folder))
         agreement = _same_invariance(study, plain)
     work = f"pattern invariance, {VOXELS:,} voxels, 12 subjects"

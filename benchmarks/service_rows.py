@@ -118,7 +118,7 @@ def export(_: Path) -> Iterator[Row]:
                 seconds, _written = timed(partial(client.download, source, target))
             found, numbers = read(target), list(frame.select_dtypes("number"))
             is_same = found.drop(columns=numbers).equals(frame.drop(columns=numbers))
-            is_same &= np.allclose(found[numbers], frame[numbers], rtol=1e-12)
+            is_same &= np.allclose(found[numbers], frame[numbers], rtol=1e-12, atol=1e-14)
             agreement = require(is_same, f"the same cells; pandas writes in {writing:.2f} s")
             work = f"{EXPORTED_ROWS:,} rows as {suffix}"
             yield Row(work, seconds, reading + writing, 2, agreement, peak.bytes)

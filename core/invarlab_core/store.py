@@ -62,6 +62,8 @@ class Store:
         """A missing key or an outage is raised at once, before any chunk is asked for."""
         size = self._size(key)
         end = size if end is None else end
+        if end > size:
+            raise FileNotFoundError(f"{key} is shorter than it was")
         # By ranges, because obstore streams a local file in 8 KiB reads.
         return (
             self.get_range(key, start, min(_STREAM_BYTES, end - start))

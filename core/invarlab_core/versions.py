@@ -9,6 +9,6 @@ RECORDINGS = 2
 # A job that made an input under other versions does not stand for a new one.
 OF_INPUTS = (COLLECTIONS, STIMULI, RECORDINGS)
 ANALYSIS = 2
-POPULATIONS = 1
+POPULATIONS = 2
 # Summaries, tests across networks, claims, figures and the report.
-REPORT = 1
+REPORT = 2

@@ -107,6 +107,8 @@ def _json_fields(column: str, kinds: Kinds) -> list[str]:
     if len(kinds) < 2 and kinds != Kinds.TEXT:
         return column[1:-1].split(",")
     cells = _typed(column, kinds)
+    if _type_of(kinds) is float:  # A set would take -0.0 for 0.0.
+        return list(map(_to_json, cells))
     fields = {cell: _to_json(cell) for cell in set(cells)}
     return [fields[cell] for cell in cells]
 

@@ -189,3 +189,14 @@ def test_macaque_sites_agree_with_scipy(real_data):
     )
     (decoding,) = tables["decoding_summary"].to_dict("records")
     assert decoding["chance"] < decoding["across_low"] < decoding["across"] < decoding["same"]
+
+
+def test_unnumbered_repeats_are_split_alike_in_single_and_double_precision():
+    labels = trials().drop(columns="repeat")
+    single = planted(labels).astype(np.float32)
+    narrow, wide = (
+        measure(responses(labels, values), targets=["cat"])[0]["unit_types"]
+        for values in (single, single.astype(float))
+    )
+    assert len(narrow)
+    assert narrow.equals(wide)

@@ -30,7 +30,8 @@ WORKER_START_SECONDS = 5
 # Not the steps' parameters and results, which can be large.
 _STEPS = (
     select(Step.kind, Step.label, Step.cost, Step.state, Step.progress, Step.error)
-    .add_columns(Step.started_at, Step.finished_at, JobStep.error.label("given_up"))
+    .add_columns(Step.started_at, Step.finished_at, Step.lease_until)
+    .add_columns(JobStep.error.label("given_up"))
     .join(JobStep)
     .where(JobStep.job_id == bindparam("job"))
     .order_by(JobStep.position)
@@ -93,7 +94,11 @@ def job_status(session: Session, job: Job, settings: Settings) -> JobStatus:
     done = sum(step["cost"] * (1 if step["given_up"] else step["progress"]) for step in steps)
     is_unattended = (
         job.state == JobState.RUNNING
-        and now(session) > job.created_at + WORKER_START_SECONDS
+        and (time := now(session)) > job.created_at + WORKER_START_SECONDS
+        # One that is draining offers no slots, and still works.
+        and not any(
+            step["state"] == StepState.RUNNING and step["lease_until"] > time for step in steps
+        )
         and not offered_slots(session, settings)
     )
     return JobStatus(

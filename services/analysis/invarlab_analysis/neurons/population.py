@@ -1,6 +1,5 @@
 """One subject's neurons in one region, with each trial's place in the design."""
 
-import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -10,7 +9,12 @@ import pandas as pd
 from natsort import natsorted
 
 from invarlab_analysis.neurons.settings import NeuronSettings
-from invarlab_analysis.patterns.design import identity_names, natural_ranks, sorted_levels
+from invarlab_analysis.patterns.design import (
+    identity_names,
+    natural_ranks,
+    repeat_keys,
+    sorted_levels,
+)
 from invarlab_analysis.patterns.subjects import owner_of
 from invarlab_analysis.recordings.recording import Part, Rdm
 from invarlab_analysis.stats.arrays import Responses
@@ -63,9 +67,8 @@ class Population:
             }
         )
         _require_crossed(trials, labels, levels, owner)
-        # Unnumbered repeats get an order that is arbitrary, but not that of the file's rows.
-        checksums = np.array([zlib.crc32(row.tobytes()) for row in values])
-        order = np.lexsort((checksums, natural_ranks(labels["repeat"]), *trials.to_numpy().T[::-1]))
+        repeats = repeat_keys(values, labels["repeat"])
+        order = np.lexsort((*repeats, *trials.to_numpy().T[::-1]))
         return cls(
             part.region,
             part.subject,

@@ -1,5 +1,6 @@
 """The crossing of identities and levels that every source of a study shares."""
 
+import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
@@ -7,6 +8,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 from natsort import natsorted
+from numpy.typing import NDArray
 
 from invarlab_analysis.populations.method import Carried
 from invarlab_analysis.stats.arrays import Floats, Indices
@@ -135,6 +137,13 @@ def natural_ranks(labels: pd.Series) -> Indices:
     """The place of each label among the distinct ones."""
     texts = labels.map(str)
     return pd.Index(natsorted(sorted(set(texts)))).get_indexer(pd.Index(texts)).astype(np.int64)
+
+
+def repeat_keys(values: NDArray[np.floating], repeats: pd.Series) -> tuple[Indices, Indices]:
+    """For `lexsort`. Unnumbered repeats get an order that is arbitrary, but that depends neither
+    on the file's order of rows nor on its type of number."""
+    checksums = [zlib.crc32(row.astype(np.float64).data) for row in values]
+    return np.array(checksums, np.int64), natural_ranks(repeats)
 
 
 def sorted_levels(levels: Iterable[str]) -> list[str]:

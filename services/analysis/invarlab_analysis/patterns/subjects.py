@@ -1,6 +1,5 @@
 """From one subject's responses or RDMs in one region to its comparisons."""
 
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from invarlab_analysis.patterns.decoding import Decoded, plan_of
-from invarlab_analysis.patterns.design import Design, natural_ranks
+from invarlab_analysis.patterns.design import Design, natural_ranks, repeat_keys
 from invarlab_analysis.patterns.layers import MIN_CORRELATED
 from invarlab_analysis.recordings.recording import Part, Rdm, Responses, part_title
 from invarlab_analysis.stats.arrays import Floats, Indices, mean_of_defined, ratio
@@ -126,9 +125,7 @@ class _Trials:
         self.has_runs = bool(self.runs.any())
         values = np.ascontiguousarray(part.values, np.float64)
         self.values = normalised(values, design.spec.normalise)
-        # Unnumbered repeats get an order that is arbitrary, but not that of the file's rows.
-        checksums = np.array([zlib.crc32(row) for row in values])
-        self.order = np.lexsort((checksums, natural_ranks(part.labels["repeat"]), self.conditions))
+        self.order = np.lexsort((*repeat_keys(values, part.labels["repeat"]), self.conditions))
 
     def compare(self, rows: Indices, channels: Indices) -> Comparisons:
         """`rows` are in the order of their conditions."""

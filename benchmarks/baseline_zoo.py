@@ -15,6 +15,7 @@ from torch import Tensor, nn
 
 from benchmarks.baseline_statistics import Array
 from benchmarks.harness import PeakMemory, timed
+from invarlab_core.settings import usable_cores
 from invarlab_features.zoo.interface import Initialisation, ModelChoice
 from invarlab_features.zoo.zoo import Zoo
 
@@ -85,7 +86,8 @@ def _keep(outputs: list[Tensor], module: nn.Module, given: tuple[Tensor], output
 def _network(name: str, device: str) -> nn.Module:
     torch.backends.cudnn.allow_tf32 = False
     choice = ModelChoice(name, "random", 0, Initialisation(SCHEME))
-    network = Zoo(None, "", True, 1 << 33).load(choice, lambda name: partial(Path, name))
+    zoo = Zoo(None, "", True, 1 << 33, usable_cores())
+    network = zoo.load(choice, lambda name: partial(Path, name))
     assert isinstance(network, nn.Module)
     return network.to(device)
 

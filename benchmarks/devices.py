@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks import feature_rows
 from benchmarks.baseline_statistics import Array
 from benchmarks.feature_service import Service, feature_service
-from benchmarks.harness import require
+from benchmarks.harness import require, worst_error
 from benchmarks.zoo_rows import pictures
 from invarlab_proto.features.v1 import features_pb2
 
@@ -28,11 +28,8 @@ def agreement(_: Path) -> Iterator[str]:
     with feature_service(device="cpu") as cpu, feature_service(device="cuda") as cuda:
         yield f"{cuda.describe(feature_rows.MODEL, ['relu5']).runtime.device_name} against the CPU"
         for work, check in checks.items():
-            error = max(
-                np.linalg.norm(actual - expected) / np.linalg.norm(expected)
-                for actual, expected in zip(check(cuda), check(cpu), strict=True)
-            )
-            yield require(bool(error < TOLERANCE), f"    {work}: the worst within {error:.1e}")
+            error = worst_error(check(cuda), check(cpu))
+            yield require(error < TOLERANCE, f"    {work}: the worst within {error:.1e}")
 
 
 def _responses(name: str, layers: str, service: Service) -> list[Array]:

@@ -9,10 +9,12 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 from unittest.mock import patch
 
+import numpy as np
 import psutil
+from numpy.typing import NDArray
 
 from invarlab.client import Client, Json, Noun
 from invarlab.stack.attach import embedded_stack
@@ -59,6 +61,12 @@ def require(agrees: bool, agreement: str) -> str:
     if not agrees:
         raise DisagreementError(agreement)
     return agreement
+
+
+def worst_error(actual: Iterable[NDArray[Any]], expected: Iterable[NDArray[Any]]) -> float:
+    """By relative norm. A NaN anywhere makes it NaN."""
+    pairs = zip(actual, expected, strict=True)
+    return float(np.max([np.linalg.norm(a - e) / np.linalg.norm(e) for a, e in pairs]))
 
 
 def timed(work: Callable[[], Result]) -> tuple[float, Result]:

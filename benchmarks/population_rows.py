@@ -36,7 +36,7 @@ def rsa(_: Path) -> Iterator[Row]:
         with one_thread, ProcessPoolExecutor(cores, spawn) as pool:
             baseline.rsa(files[0], files[1], cores, pool, cores)
             theirs, plain = timed(lambda: baseline.rsa(files[0], files[1], RSA_DRAWS, pool, cores))
-    error = max(
+    error = np.maximum(
         np.abs(found["score"] - plain.by_layer).max(),
         np.abs(found[["ceiling_lower", "ceiling_upper"]].to_numpy() - plain.ceiling).max(),
     )

@@ -1,6 +1,6 @@
 """The rows for zoo models, over gRPC. Both sides build their networks within the time."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -11,7 +11,7 @@ from PIL import Image
 from benchmarks import baseline_zoo
 from benchmarks.baseline_statistics import Array
 from benchmarks.feature_service import Service, Stimuli, feature_service
-from benchmarks.harness import PeakMemory, Row, require, timed
+from benchmarks.harness import PeakMemory, Row, require, timed, worst_error
 from invarlab_proto.features.v1 import features_pb2
 
 SURVEYED = ("resnet50", "vgg16", "mobilenet_v2")
@@ -29,8 +29,8 @@ def all_layers(_: Path) -> Iterator[Row]:
     plain = [
         baseline_zoo.measured(baseline_zoo.rdms, name, images, device=device) for name in SURVEYED
     ]
-    error = max(
-        _worst_error(found, theirs.result) for (_, found), theirs in zip(runs, plain, strict=True)
+    error = worst_error(
+        (rdm for _, found in runs for rdm in found), (rdm for each in plain for rdm in each.result)
     )
     largest = max(plain, key=lambda each: each.peak_bytes)
     growth = (memory.bytes - idle_bytes) / (largest.peak_bytes - largest.idle_bytes)
@@ -60,7 +60,7 @@ def survey(_: Path) -> Iterator[Row]:
                 lambda: [rdm for name in SPREAD for rdm in _rdms(service, name, stimuli)]
             )
     plain = baseline_zoo.measured(baseline_zoo.survey, SPREAD, images, device=device)
-    error = _worst_error(found, plain.result)
+    error = worst_error(found, plain.result)
     agreement = require(error < 1e-4, f"worst of {len(found)} RDMs within {error:.1e}, on {device}")
     work = f"all-layer RDMs, {len(SPREAD)} smaller networks, 40 images"
     yield Row(work, ours, plain.seconds, 2, agreement, memory.bytes)
@@ -129,7 +129,7 @@ def _one_layer(
     plain = baseline_zoo.measured(
         baseline_zoo.responses, name, layer, images, repeats, device=device, like=name
     )
-    error = _worst_error(responses, plain.result)
+    error = worst_error(responses, plain.result)
     agreement = require(error < 1e-4, f"worst image within {error:.1e}, on {device}")
     work = f"one layer of {title}, {len(responses):,} images"
     return Row(work, ours, plain.seconds, target, agreement, memory.bytes)
@@ -167,8 +167,3 @@ def _rdms(service: Service, name: str, stimuli: Stimuli) -> list[Array]:
 def _drain(service: Service, request: features_pb2.RespondRequest, stimuli: Stimuli) -> None:
     for _ in service.groups(request, stimuli):
         pass
-
-
-def _worst_error(actual: Iterable[Array], expected: Iterable[Array]) -> float:
-    pairs = zip(actual, expected, strict=True)
-    return float(np.max([np.linalg.norm(a - e) / np.linalg.norm(e) for a, e in pairs]))

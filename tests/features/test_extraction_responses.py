@@ -297,3 +297,22 @@ def test_responses_that_are_not_finite_name_their_layer(device):
     finite, infinite = subject.compare(np.stack([IMAGES[0], 0 * IMAGES[0]]), ["0", "2"])
     assert np.isfinite(finite.matrix).all()
     assert np.isnan(infinite.matrix).all()
+
+
+def test_pooled_maps_give_the_same_bits_whichever_layers_are_read():
+    class Pooling(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.maps, self.out = nn.Conv2d(3, 32, 3, padding=1), nn.Tanh()
+            self.gist = nn.Sequential(
+                nn.AdaptiveAvgPool2d(1), nn.Conv2d(32, 32, 1), nn.BatchNorm2d(32), nn.ReLU()
+            )
+
+        def forward(self, images):
+            maps = self.maps(images)
+            gist = nn.functional.interpolate(self.gist(maps), (32, 32), mode="bilinear")
+            return self.out(torch.cat([gist, maps], 1).mean((2, 3)))
+
+    subject, images = Subject(Pooling), pictures(3)
+    among_all = subject.respond(images, subject.names("*"))[-1]
+    np.testing.assert_array_equal(subject.respond(images, ["out"])[0], among_all)

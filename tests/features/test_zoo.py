@@ -379,3 +379,15 @@ def test_all_that_changes_random_weights_changes_their_hash():
     ]
     hashes = [ZOO.identify(choice, None).weights_hash for choice in [*choices, usual]]
     assert len(set(hashes)) == len(choices)
+
+
+def test_draws_from_an_architectures_own_generator_keep_their_order():
+    def weights():
+        generator = torch.Generator().manual_seed(0)
+        layers = [nn.Linear(200, 200) for _ in range(60)]
+        return [nn.init.normal_(layer.weight, generator=generator) for layer in layers]
+
+    with Draws(0, "test", 4) as draws:
+        drawn = weights()
+    draws.finish()
+    assert all(map(torch.equal, drawn, weights()))

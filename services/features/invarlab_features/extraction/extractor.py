@@ -63,7 +63,11 @@ class Extractor:
     def __init__(self, engine: Engine, settings: Settings) -> None:
         self._engine, self._settings = engine, settings
         self.zoo = Zoo(
-            settings.weights, settings.weights_mirror, settings.offline, settings.max_model_bytes
+            settings.weights,
+            settings.weights_mirror,
+            settings.offline,
+            settings.max_model_bytes,
+            settings.threads,
         )
         self._loaded = LoadedNetworks[_Loaded](settings.loaded_model_bytes)
         self._turns = threading.Semaphore(RUNNING_REQUESTS)

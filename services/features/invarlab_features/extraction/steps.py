@@ -127,6 +127,10 @@ def _joined(head: Step | Pause, tail: Step | Pause, private: set[Value]) -> Step
         return None
     if not (head.finishing and tail.only_finishes and head.outputs[0] in tail.inputs):
         return None
+    # Such maps fit either memory format, and a step apart would choose the other.
+    _, channels, rows, columns = head.outputs[0].shape
+    if 1 in (channels, rows * columns):
+        return None
     # The tail may overwrite its first input.
     if not {head.outputs[0], tail.inputs[0]} <= private:
         return None

@@ -37,7 +37,7 @@ class Draws(TorchDispatchMode):
 
     def __init__(self, seed: int | None, name: str, threads: int = 1) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self._blank, self._threads = seed is None, threads
+        self._blank, self._threads, self._finishers = seed is None, threads, threads
         self._seeds = (item_seed(seed or 0, name, str(number)) for number in count())
         # Tensors hash by identity.
         self._waiting: dict[Tensor, _Waiting] = {}
@@ -53,7 +53,7 @@ class Draws(TorchDispatchMode):
 
     def finish(self) -> None:
         """Make the draws that still wait. Call it after leaving the context."""
-        with ThreadPoolExecutor(self._threads) as pool:
+        with ThreadPoolExecutor(self._finishers) as pool:
             list(pool.map(self._draw, list(self._waiting)))
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -63,6 +63,8 @@ class Draws(TorchDispatchMode):
         if operation in _OVERWRITES | _ADJUSTMENTS and args[0].is_meta:
             return args[0]
         step = partial(func, *args, **kwargs)
+        if kwargs.get("generator") is not None:
+            self._finishers = 1  # Draws that share the caller's generator must keep their order.
         if torch.Tag.nondeterministic_seeded in func.tags and kwargs.get("generator") is None:
             if operation in _DRAWS and args[0].numel() > _PIECE:
                 step = partial(_draw_in_pieces, func, self._threads, next(self._seeds), *args)

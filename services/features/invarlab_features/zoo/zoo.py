@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 import torch
 from torch import nn
 
-from invarlab_core.settings import Settings
 from invarlab_features.libraries import imported
 from invarlab_features.zoo.families import all_entries
 from invarlab_features.zoo.interface import Entry, Identity, Layer, ModelChoice, Outline, Uploads
@@ -38,10 +37,15 @@ class Zoo:
     """Safe to call from several threads. Every call checks that the caller has its uploads."""
 
     def __init__(
-        self, weights_folder: Path | None, mirror: str, offline: bool, max_model_bytes: int
+        self,
+        weights_folder: Path | None,
+        mirror: str,
+        offline: bool,
+        max_model_bytes: int,
+        threads: int = 1,
     ) -> None:
         self._files = WeightFiles(weights_folder, mirror, offline, max_model_bytes)
-        self._threads = Settings().threads
+        self._threads = threads
         self._slot = lru_cache(CACHED_OUTLINES)(_new_slot)
 
     def entries(self, search: str = "") -> list[Entry]:

@@ -17,6 +17,8 @@ from invarlab_renderer.stimuli.sharding import StoredRecords
 
 Row = dict[str, Any]
 
+_COPIED_IMAGES = 16
+
 
 @dataclass(frozen=True)
 class Measured:
@@ -45,7 +47,9 @@ def measure_images(
                 thumbnails[place] = thumbnail(image)
         # A group at a time, so that its sum stays in the processor's cache.
         for group in np.unique(groups[part]):
-            statistics_of[group].add(pixels[groups[part] == group])
+            rows = np.flatnonzero(groups[part] == group)
+            for first in range(0, len(rows), _COPIED_IMAGES):
+                statistics_of[group].add(pixels[rows[first : first + _COPIED_IMAGES]])
     calibration = [
         _calibration([images[place] for place in np.flatnonzero(groups == group)], each)
         for group, each in enumerate(statistics_of)

@@ -59,7 +59,8 @@ def _read_scene(document: Json, buffer: memoryview, max_faces: int) -> Surface:
         if (indices >= len(points)).any() or (indices < 0).any():
             raise InputError(f"a face names a vertex that is not among the {len(points):,} it has")
         corners = _triangles(indices, mode).ravel().astype(np.int64, casting="safe")
-        if len(corners) < len(points):  # many small primitives may share one long list
+        # Many small primitives may share one long list, and what none of them uses may be NaN.
+        if len(corners) < len(points) or not np.isfinite(points).all():
             points, corners = points[corners], np.arange(len(corners))
         if document["accessors"][position].get("normalized"):
             points = np.maximum(points / np.iinfo(points.dtype).max, -1)

@@ -24,13 +24,14 @@ SAMPLES_PER_SECOND = 10
 SCIENCE = ("reading meshes", "rendering", "network", "statistics")
 START_UP, TRANSFER, QUEUE = "start-up", "transfer", "queue"
 # Importing, and loading compiled kernels, count as start-up wherever they happen.
-STARTING = re.compile(r"importlib\._bootstrap|numba/core/dispatcher")
+STARTING = re.compile(r"importlib\._bootstrap|numba/core/dispatcher|_import_while_idle")
 # Otherwise the innermost frame that is listed here decides, and of its matches the first.
 PLACES = {
     "figures": r"matplotlib/|jinja2/|invarlab_analysis/(figures|report|provenance)/|contact_sheet",
-    TRANSFER: r"/grpc/|httpx/|invarlab_proto/|invarlab/(importing|saving)|/uploads\.py"
+    TRANSFER: r"/grpc/|httpx/|_download |invarlab_proto/|invarlab/(importing|saving)|/uploads\.py"
     r"|invarlab_core/(store|shards|scratch)|/(streams|responses|messages)\.py",
-    QUEUE: r"celery/|kombu/|sqlalchemy/|invarlab_core/(jobs|db|results)|invarlab_gateway/",
+    QUEUE: r"celery/|kombu/|sqlalchemy/|invarlab_core/(jobs|db|results)|invarlab_gateway/"
+    r"|invarlab_analysis/(lifecycle|execution)",
     "reading meshes": r"invarlab_renderer/collections/",
     "rendering": r"invarlab_renderer/",
     "network": r"invarlab_features/",

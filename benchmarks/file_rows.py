@@ -103,7 +103,9 @@ def _resizing(client: Client, work: str, files: list[Path]) -> Row:
 
 
 def _import(client: Client, folder: Path, options: Json) -> str:
-    return attach(client, Attachment((), "collections", {"upload": folder}, options), Display())
+    return attach(
+        client, Attachment((), "collections", {"upload": folder}, options), Display(quiet=True)
+    )
 
 
 def _save_rings(folder: Path, sections: int) -> list[Path]:

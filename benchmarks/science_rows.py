@@ -128,13 +128,13 @@ def study(folder: Path) -> Iterator[Row]:
 
 
 def _run(spec: Path, out: Path) -> Json:
-    with connect() as lab:
+    with connect(progress=False) as lab:
         (done := lab.run(spec)).download(out)
         return {"id": done.id, **done.summary}
 
 
 def _import(client: Client, folder: Path) -> str:
-    return attach(client, Attachment((), "collections", {"upload": folder}), Display())
+    return attach(client, Attachment((), "collections", {"upload": folder}), Display(quiet=True))
 
 
 @cache

@@ -59,11 +59,11 @@ def start_up(_: Path) -> Iterator[Row]:
     command = [sys.executable, "-m", "invarlab", "--help"]
     times = [timed(lambda: subprocess.check_output(command))[0] for _ in range(5)]
     yield Row("invarlab --help", statistics.median(times), None, 0.5)
-    with empty_home() as home:
+    with empty_home() as home, PeakMemory() as peak:
         started = time.perf_counter()
         with embedded_stack(home):
             ready = time.perf_counter() - started
-    yield Row("the embedded stack ready", ready, None, 15)
+    yield Row("the embedded stack ready", ready, None, 15, "", peak.bytes)
 
 
 def requests(_: Path) -> Iterator[Row]:
@@ -73,11 +73,13 @@ def requests(_: Path) -> Iterator[Row]:
             ids = _copy_study(session, study)[:: STORED_STUDIES // 200]
         among = f"among {STORED_STUDIES:,} studies"
         for name, path in (("status", "studies/{}"), ("list", "studies?after={}")):
-            seconds = _slow_answer(client, [path.format(each) for each in ids])
-            yield Row(f"{name} {among}", seconds, None, 0.05, "the 95th percentile")
+            with PeakMemory() as peak:
+                seconds = _slow_answer(client, [path.format(each) for each in ids])
+            yield Row(f"{name} {among}", seconds, None, 0.05, "the 95th percentile", peak.bytes)
         spec = client.get(f"studies/{study}")["spec"]
-        times = [timed(lambda: finish(client, "studies", spec))[0] for _ in range(5)]
-        yield Row(f"a study again, {among}", statistics.median(times), None, 5)
+        with PeakMemory() as peak:
+            times = [timed(lambda: finish(client, "studies", spec))[0] for _ in range(5)]
+        yield Row(f"a study again, {among}", statistics.median(times), None, 5, "", peak.bytes)
         yield _pages(client, study, f"a study's pages {among}", 0.05)
         with _writing() as session:
             _repeat_network(session, study)

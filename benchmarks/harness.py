@@ -78,9 +78,8 @@ def timed(work: Callable[[], Result]) -> tuple[float, Result]:
 class PeakMemory:
     """The largest resident size of any process that this one has started, ten times a second."""
 
-    def __init__(self, own: bool = False) -> None:
-        """With `own`, of this process itself."""
-        self.bytes, self._own, self._ended = 0, own, threading.Event()
+    def __init__(self) -> None:
+        self.bytes, self._ended = 0, threading.Event()
         self._sampler = threading.Thread(target=self._sample, daemon=True)
 
     def __enter__(self) -> "PeakMemory":
@@ -92,10 +91,9 @@ class PeakMemory:
         self._sampler.join()
 
     def _sample(self) -> None:
-        this = psutil.Process()
         for turn in count():
             if turn % 10 == 0:  # Listing them takes longer than measuring them.
-                processes = [this] if self._own else this.children(recursive=True)
+                processes = psutil.Process().children(recursive=True)
             for process in processes:
                 with suppress(psutil.NoSuchProcess):
                     self.bytes = max(self.bytes, process.memory_info().rss)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import tracemalloc
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -83,15 +84,19 @@ def selectivity(folder: Path) -> Iterator[Row]:
     responses = np.concatenate([batch for (batch,) in batches])
     intact, scrambled = np.arange(len(responses)).reshape(2, len(CLASSES), IDENTITIES)
     selective_units(responses[:, :64].copy(), intact, scrambled, 0.001)
-    with PeakMemory(own=True) as memory:
-        ours, found = timed(lambda: selective_units(responses, intact, scrambled, 0.001))
+    ours, found = timed(lambda: selective_units(responses, intact, scrambled, 0.001))
+    # It has no process of its own, so its memory is the responses and what it allocates.
+    tracemalloc.start()
+    selective_units(responses, intact, scrambled, 0.001)
+    n_bytes = responses.nbytes + tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
     groups = responses.reshape(2, len(CLASSES), IDENTITIES, -1)
     baseline, expected = timed(
         lambda: baseline_statistics.selective_units(groups[0], groups[1], 0.001, usable_cores())
     )
     same = all(np.array_equal(found.unit[found.preferred == c], u) for c, u in enumerate(expected))
     agreement = require(same, f"{len(found.unit)} and {sum(map(len, expected))} units, one for one")
-    yield Row("selective units, nine targets", ours, baseline, 50, agreement, memory.bytes)
+    yield Row("selective units, nine targets", ours, baseline, 50, agreement, n_bytes)
 
 
 def study(folder: Path) -> Iterator[Row]:

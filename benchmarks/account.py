@@ -8,6 +8,7 @@ import json
 import re
 import subprocess
 import sys
+import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -57,7 +58,7 @@ def account(meshes: Path) -> Iterator[str]:
         wall, profiler, seconds = _profile(published_unit_study(meshes, seeds))
         available = wall * usable_cores() - profiler
         seconds["idle"] = available - sum(seconds.values())
-        yield f"invarlab run, {work}: {wall:.1f} s, with {profiler:.1f} core-seconds of py-spy"
+        yield f"invarlab run, {work}: {wall:.1f} s, with {profiler:.1f} core-seconds to measure"
         for activity in (*SCIENCE, START_UP, QUEUE, TRANSFER, "figures", "idle"):
             share = seconds[activity] / available
             yield f"    {activity:16}{seconds[activity]:7.1f} core-seconds {share:6.1%}"
@@ -66,7 +67,7 @@ def account(meshes: Path) -> Iterator[str]:
 
 
 def _profile(study: Json) -> tuple[float, float, dict[str, float]]:
-    """The wall time, the profiler's own CPU time, and that of each activity."""
+    """The wall time, the CPU time that measuring took, and that of each activity."""
     with empty_home() as home:
         spec, samples = home.path / "spec.json", home.path / "samples"
         spec.write_text(json.dumps(study))
@@ -74,7 +75,9 @@ def _profile(study: Json) -> tuple[float, float, dict[str, float]]:
         options = ["--subprocesses", "--threads", "--nonblocking", "--full-filenames", "-fraw"]
         run = [sys.executable, "-m", "invarlab", "run", str(spec), f"--out={home.path / 'out'}"]
         command = [*spy, *options, f"--rate={SAMPLES_PER_SECOND}", "--", *run]
+        before = time.process_time()
         wall, (profiler, *processes) = timed(lambda: _usage(command))
+        watching = profiler.total + time.process_time() - before
         if not (home.path / "out/report.html").exists():
             raise RuntimeError("The study did not run under py-spy.")
         activities = _activities(samples.read_text())
@@ -87,7 +90,7 @@ def _profile(study: Json) -> tuple[float, float, dict[str, float]]:
             seen = activities.get(thread) or Counter([unseen])
             for activity, n_samples in seen.items():
                 seconds[activity] += scale * used * n_samples / seen.total()
-    return wall, profiler.total, seconds
+    return wall, watching, seconds
 
 
 def _usage(command: list[str]) -> list[Usage]:

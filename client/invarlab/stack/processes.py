@@ -1,5 +1,6 @@
 """Starting and stopping a service's process, with all of its children."""
 
+import atexit
 import os
 import signal
 import socket
@@ -7,14 +8,12 @@ import subprocess
 import sys
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
 STOP_SECONDS = 3
-
-_reservations = ExitStack()
 
 
 def reserve_port(wanted: int = 0) -> int:
@@ -24,7 +23,8 @@ def reserve_port(wanted: int = 0) -> int:
     while it restarts. This socket never listens, so a server can bind beside it; BSD allows that
     only beside the wildcard address. A port that is in use is an OSError.
     """
-    holder = _reservations.enter_context(socket.socket())
+    holder = socket.socket()
+    atexit.register(holder.close)
     holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     holder.bind(("", wanted))
     return int(holder.getsockname()[1])

@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks import baseline_network, baseline_probes
 from benchmarks.baseline_statistics import Array
 from benchmarks.feature_service import Service, feature_service
-from benchmarks.harness import PeakMemory, Row, require, timed
+from benchmarks.harness import PeakMemory, Row, require, timed, worst_error
 from benchmarks.science_rows import selectivity_images
 from invarlab_core.shards import SHARD_IMAGES
 from invarlab_features.engine import Probes
@@ -43,7 +43,7 @@ def network(folder: Path) -> Iterator[Row]:
     device = request.runtime.device
     baseline_network.responses(images[:64], 0, device=device)
     baseline, plain = timed(lambda: baseline_network.responses(images, 0, device=device))
-    error = float(np.linalg.norm(np.concatenate(responses) - plain) / np.linalg.norm(plain))
+    error = worst_error([np.concatenate(responses)], [plain])
     agreement = require(error < 1e-4, f"relative error {error:.1e}, on {device}")
     target = 2 if device == "cuda" else 3
     yield Row(f"{len(images):,} images to relu5", ours, baseline, target, agreement, memory.bytes)

@@ -15,11 +15,17 @@ from PIL import Image
 from benchmarks import baseline_files, baseline_stimuli
 from benchmarks.baseline_files import Pixels
 from benchmarks.baseline_study import TUNING_AZIMUTHS
-from benchmarks.harness import TARGETS, PeakMemory, Row, finish, require, timed, warm_stack
-from invarlab.attachments import Attachment
+from benchmarks.harness import (
+    TARGETS,
+    PeakMemory,
+    Row,
+    finish,
+    import_folder,
+    require,
+    timed,
+    warm_stack,
+)
 from invarlab.client import Client, Json
-from invarlab.display import Display
-from invarlab.importing import attach
 from invarlab_core.settings import usable_cores
 from invarlab_core.specs.collection import NO_CLASS
 
@@ -39,9 +45,9 @@ def large_meshes(_: Path) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as scratch, warm_stack() as client:
         small, large = Path(scratch, "small"), Path(scratch, "large")
         few, files = _save_rings(small, 10), _save_rings(large, 1000)
-        _import(client, small, UPRIGHT)  # loads the kernels of each format
+        import_folder(client, small, **UPRIGHT)  # loads the kernels of each format
         with PeakMemory() as memory:
-            importing, collection = timed(lambda: _import(client, large, UPRIGHT))
+            importing, collection = timed(lambda: import_folder(client, large, **UPRIGHT))
             spec = design | {"collection": collection}
             rendering, status = timed(lambda: finish(client, "stimulus-sets", spec))
         manifest = client.get(f"stimulus-sets/{status['id']}/tables/manifest")["items"]
@@ -90,7 +96,9 @@ def export(_: Path) -> Iterator[Row]:
 
 def _resizing(client: Client, work: str, files: list[Path]) -> Row:
     def show() -> Json:
-        return finish(client, "stimulus-sets", {"collection": _import(client, files[0].parent, {})})
+        return finish(
+            client, "stimulus-sets", {"collection": import_folder(client, files[0].parent)}
+        )
 
     with PeakMemory() as memory:
         ours, status = timed(show)
@@ -100,12 +108,6 @@ def _resizing(client: Client, work: str, files: list[Path]) -> Row:
     pairs = zip(_stored_pixels(status), expected, strict=True)
     agreement = require(all(np.array_equal(*pair) for pair in pairs), "the same pixels")
     return Row(work, ours, baseline, 2, agreement, memory.bytes)
-
-
-def _import(client: Client, folder: Path, options: Json) -> str:
-    return attach(
-        client, Attachment((), "collections", {"upload": folder}, options), Display(quiet=True)
-    )
 
 
 def _save_rings(folder: Path, sections: int) -> list[Path]:

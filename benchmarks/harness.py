@@ -16,7 +16,10 @@ import numpy as np
 import psutil
 from numpy.typing import NDArray
 
+from invarlab.attachments import Attachment
 from invarlab.client import Client, Json, Noun
+from invarlab.display import Display
+from invarlab.importing import attach
 from invarlab.stack.attach import embedded_stack
 from invarlab.stack.home import Home
 
@@ -146,6 +149,12 @@ def published_unit_study(meshes: Path, seeds: Iterable[int]) -> Json:
         "classes": CLASSES,
         "models": [{"name": "alexnet_caffe", "seeds": list(seeds)}],
     }
+
+
+def import_folder(client: Client, folder: Path, **options: object) -> str:
+    """The collection's id."""
+    attachment = Attachment((), "collections", {"upload": folder}, options)
+    return attach(client, attachment, Display(quiet=True))
 
 
 def finish(client: Client, noun: Noun, spec: Json) -> Json:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks import baseline_network
+from benchmarks.harness import worst_error
 from invarlab_core.errors import InputError
 from invarlab_features.engine import Engine, Model, Readout
 
@@ -83,8 +84,8 @@ def main() -> int:
         except InputError as error:
             print(f"not run: {error}")
             continue
-        worst = np.max(np.linalg.norm(actual - expected, axis=1) / np.linalg.norm(expected, axis=1))
-        all_agree &= bool(worst < TOLERANCE)
+        worst = worst_error(actual, expected)
+        all_agree &= worst < TOLERANCE
         print(
             f"{'engine, ' + backend:<20}{rate:8.0f} images/s {rate / eager_rate:5.1f}x   "
             f"worst image differs by {worst:.1e}"

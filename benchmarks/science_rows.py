@@ -18,15 +18,13 @@ from benchmarks.harness import (
     PeakMemory,
     Row,
     finish,
+    import_folder,
     published_unit_study,
     require,
     timed,
     warm_stack,
 )
-from invarlab.attachments import Attachment
-from invarlab.client import Client, Json
-from invarlab.display import Display
-from invarlab.importing import attach
+from invarlab.client import Json
 from invarlab.lab import connect
 from invarlab_analysis.stats.selectivity import selective_units
 from invarlab_core.settings import usable_cores
@@ -44,7 +42,7 @@ def importing(folder: Path) -> Iterator[Row]:
     files = sorted(folder.rglob("*.off"))
     with warm_stack() as client:
         with PeakMemory() as memory:
-            ours, collection = timed(lambda: _import(client, folder))
+            ours, collection = timed(lambda: import_folder(client, folder))
         classes = client.get(f"collections/{collection}")["summary"]["classes"]
     baseline, n_loaded = timed(lambda: sum(not trimesh.load(path).is_empty for path in files))
     n_imported = sum(each["n_identities"] for each in classes)
@@ -56,7 +54,7 @@ def stimuli(folder: Path) -> Iterator[Row]:
     azimuths, meshes = baseline_study.TUNING_AZIMUTHS, _meshes(folder)
     with warm_stack() as client:
         design = {"classes": CLASSES, "n_identities": IDENTITIES, "levels": azimuths}
-        spec = design | {"collection": _import(client, folder)}
+        spec = design | {"collection": import_folder(client, folder)}
         with PeakMemory() as memory:
             ours, status = timed(lambda: finish(client, "stimulus-sets", spec))
     with baseline_stimuli.workers(usable_cores()) as pool:
@@ -136,10 +134,6 @@ def _run(spec: Path, out: Path) -> Json:
     with connect(progress=False) as lab:
         (done := lab.run(spec)).download(out)
         return {"id": done.id, **done.summary}
-
-
-def _import(client: Client, folder: Path) -> str:
-    return attach(client, Attachment((), "collections", {"upload": folder}), Display(quiet=True))
 
 
 @cache
